@@ -1,0 +1,1 @@
+"""Routes help-desk e-mail at a stated precision."""

@@ -1,0 +1,1 @@
+"""One thin file a command. Heavy imports wait inside the commands, so that --help is quick."""

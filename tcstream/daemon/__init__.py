@@ -1,0 +1,1 @@
+"""Wiring, workers, the trainer and metrics."""

@@ -1,0 +1,1 @@
+"""Mail out, to the relay or a Redis stream."""

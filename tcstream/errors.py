@@ -1,0 +1,5 @@
+"""The error that users are meant to read."""
+
+
+class UserError(Exception):
+    """Bad input or a bad setting. Its text names the cause and the remedy, and is shown with no traceback."""

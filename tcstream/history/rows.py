@@ -1,0 +1,23 @@
+"""What every reader of history yields."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    label: str
+    subject: str
+    text: str  # as the daemon would read it; a file's text column is taken as it stands
+    body: str  # with quotations
+    place: str  # file and line, for error messages
+    date: datetime | None = None
+    sender: str = ""
+    message_id: str = ""
+    tcstream_id: str = ""  # set if tcstream delivered this very message
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    place: str
+    reason: str

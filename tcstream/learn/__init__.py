@@ -1,0 +1,1 @@
+"""Text to ranked teams. Knows nothing of mail or SQL."""

@@ -1,0 +1,1 @@
+"""Bytes to text, and our headers in front of the bytes."""

@@ -1,0 +1,1 @@
+"""What to do with a message. Pure: no I/O and no clock."""
