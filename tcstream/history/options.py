@@ -1,0 +1,20 @@
+"""How to read a history."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    label_column: str = ""  # each of these is found by its usual names when left empty
+    text_column: str = ""
+    subject_column: str = ""
+    date_column: str = ""
+    sender_column: str = ""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    encoding: str = ""
+    team: str = ""  # the team of everything read
+    renames: Mapping[str, str] = field(default_factory=dict)  # old name to team
+    ignored_labels: tuple[str, ...] = ()  # folders, Gmail labels and names that are not teams
+    desk_addresses: tuple[str, ...] = ()  # addresses, or "@domain", whose mail is the desk's own

@@ -1,0 +1,116 @@
+"""The MIME tree, as offsets into the raw bytes, so that an attachment is never copied or decoded unasked."""
+
+import binascii
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tcstream.mail import limits
+from tcstream.mail.headers import Fields, decode_words, from_base64, parameters, parse_fields, split_header
+from tcstream.mail.limits import PastLimit
+
+_MEDIA_TYPE = re.compile(r"[\w.+-]++/[\w.+-]++")
+_AFTER_BOUNDARY = re.compile(rb"(--)|[ \t\r]{0,998}+(?:\n|\Z)")
+_ENCLOSED = frozenset({"message/rfc822", "message/global"})
+_NEAR_MISSES = 20 * limits.PARTS  # an inner boundary may start with an outer one
+
+
+@dataclass(slots=True)
+class Part:
+    source: bytes
+    start: int
+    end: int
+    fields: Fields
+    first: dict[str, str]  # the first value of each field
+    media_type: str
+    options: dict[str, str]  # the parameters of its Content-Type
+    children: list["Part"] = field(default_factory=list)
+
+    @property
+    def encloses_mail(self) -> bool:
+        return self.media_type in _ENCLOSED
+
+    @property
+    def encoding(self) -> str:
+        return self.first.get("content-transfer-encoding", "").lower().strip('"; ')
+
+    @property
+    def is_attached(self) -> bool:
+        return self.first.get("content-disposition", "").lower().startswith("attachment")
+
+    @property
+    def filename(self) -> str:
+        disposition = self.first.get("content-disposition")
+        name = (disposition and parameters(disposition).get("filename")) or self.options.get("name", "")
+        return decode_words(name).replace("\\", "/").rpartition("/")[2][: limits.NAME_CHARACTERS]
+
+    def content(self, most: int | None = None) -> bytes:
+        """The body without its transfer encoding, from at most so many encoded bytes."""
+        data = self.source[self.start : self.end if most is None else min(self.end, self.start + most)]
+        if self.encoding == "base64":
+            return from_base64(data)
+        return binascii.a2b_qp(data) if self.encoding == "quoted-printable" else data
+
+
+class Splitter:
+    """Splits one message, and counts what it spends against the limits."""
+
+    def __init__(self) -> None:
+        self._parts = self._header_bytes = self._near_misses = 0
+
+    def head(self, source: bytes, start: int, end: int, default_type: str = "text/plain") -> Part:
+        """A part with its header read and its body not yet split."""
+        header_end, body_start = split_header(source, start, end)
+        self._header_bytes += header_end - start
+        fields = parse_fields(source[start:header_end])
+        first = dict(reversed(fields))
+        content_type = first.get("content-type", "")
+        match = _MEDIA_TYPE.match(content_type)
+        media_type = match[0].lower() if match else default_type
+        return Part(source, body_start, end, fields, first, media_type, parameters(content_type))
+
+    def split(self, part: Part, depth: int = 0) -> None:
+        """Fills in the part's children, and theirs. Raises PastLimit."""
+        self._parts += 1
+        if self._header_bytes > limits.HEADER_BYTES:
+            raise PastLimit(f"its headers are longer than {limits.HEADER_BYTES // 1024} KB")
+        if self._parts > limits.PARTS:
+            raise PastLimit(f"it has more than {limits.PARTS} parts")
+        if depth > limits.DEPTH:
+            raise PastLimit(f"its parts are nested more than {limits.DEPTH} deep")
+        for child in self._children(part):
+            self.split(child, depth + 1)
+            part.children.append(child)
+        if part.media_type.startswith("multipart/") and not part.children:
+            part.media_type = "text/plain"  # its boundary never comes, and what it holds may still be read
+
+    def _children(self, part: Part) -> Iterator[Part]:
+        if part.encloses_mail and part.encoding in ("base64", "quoted-printable"):
+            # RFC 2046 (5.2.1) forbids it, so it stays a file: decoding at every depth would multiply the work.
+            return
+        if part.encloses_mail:
+            yield self.head(part.source, part.start, part.end)
+        elif part.media_type.startswith("multipart/") and part.options.get("boundary"):
+            default_type = "message/rfc822" if part.media_type == "multipart/digest" else "text/plain"
+            for start, end in self._between_boundaries(part):
+                yield self.head(part.source, start, end, default_type)
+
+    def _between_boundaries(self, part: Part) -> Iterator[tuple[int, int]]:
+        """RFC 2046, 5.1.1. A missing last boundary is forgiven."""
+        source, delimiter = part.source, b"\n--" + part.options["boundary"].encode()
+        position, opened = max(part.start - 1, 0), None
+        while (found := source.find(delimiter, position, part.end)) >= 0:
+            position = found + len(delimiter)
+            rest = _AFTER_BOUNDARY.match(source, position, part.end)
+            if not rest:
+                self._near_misses += 1
+                if self._near_misses > _NEAR_MISSES:
+                    raise PastLimit(f"it seems to have more than {limits.PARTS} parts")
+                continue
+            if opened is not None:
+                yield opened, max(opened, found - source.endswith(b"\r", 0, found))
+            if rest[1]:
+                return
+            opened = rest.end()
+        if opened is not None:
+            yield opened, part.end
