@@ -1,0 +1,45 @@
+"""The papers' methods by name, each with the input on which it reproduces the published results."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tcstream.learn.bbk import Bbk
+from tcstream.learn.c_em import CEm
+from tcstream.learn.c_inc import CInc
+from tcstream.learn.centroids import Centroids
+from tcstream.learn.dumb import Dumb
+from tcstream.learn.ibk import Ibk
+from tcstream.learn.knn import Knn
+from tcstream.learn.knn_lsi import KnnLsi
+from tcstream.learn.lsi import Lsi
+from tcstream.learn.naive_bayes import NaiveBayes
+from tcstream.learn.ranker import Ranker
+from tcstream.learn.svm import Svm
+from tcstream.learn.svm_lsi import SvmLsi
+from tcstream.learn.vector import Vector
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    estimator: Ranker  # a pattern to clone, never fitted itself
+    reads: Literal["counts", "weights", "sublinear weights"] = "weights"
+
+
+METHODS = {
+    "dumb": Method(Dumb(), "counts"),
+    "vector": Method(Vector()),
+    "knn": Method(Knn()),
+    "naive-bayes": Method(NaiveBayes(), "counts"),
+    "c-sum": Method(Centroids("sum")),
+    "c-average": Method(Centroids("average")),
+    "c-normsum": Method(Centroids("normsum")),
+    "c-rocchio": Method(Centroids("rocchio")),
+    "svm": Method(Svm()),
+    "lsi": Method(Lsi(), "sublinear weights"),
+    "knn-lsi": Method(KnnLsi(), "sublinear weights"),
+    "svm-lsi": Method(SvmLsi(), "sublinear weights"),
+    "c-em": Method(CEm()),
+    "c-inc": Method(CInc()),
+    "bbk": Method(Bbk()),
+    "ibk": Method(Ibk()),
+}

@@ -1,0 +1,108 @@
+"""Term counts to weighted rows of unit length (thesis, section 2.2)."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
+
+from tcstream.learn.ranker import Floats, Matrix, membership, stack
+
+
+class TfIdf(TransformerMixin, BaseEstimator):
+    """tf × ln(N / df), equation 2.1. Its division by the largest tf is lost in scaling to unit length.
+
+    `sublinear` takes ln(1 + tf) for tf. `smooth` takes 1 + ln((1 + N) / (1 + df)) for the idf, under which
+    no term weighs nothing. `idf_` is the whole state.
+    """
+
+    idf_: Floats
+
+    def __init__(self, sublinear: bool = False, smooth: bool = False) -> None:
+        self.sublinear = sublinear
+        self.smooth = smooth
+
+    def fit(self, X: Matrix, y: ArrayLike | None = None, unlabelled: Matrix = None) -> Self:
+        counts = csr_matrix(X if unlabelled is None else stack(X, unlabelled))
+        documents, terms = counts.shape
+        spread = np.bincount(counts.indices[counts.data != 0], minlength=terms)
+        if self.smooth:
+            self.idf_ = 1 + np.log((1 + documents) / (1 + spread))
+        else:
+            self.idf_ = np.log(documents / np.maximum(spread, 1))
+        return self
+
+    def transform(self, X: Matrix) -> Matrix:
+        return _to_unit_length(self._weigh(X))
+
+    def _weigh(self, X: Matrix) -> Matrix:
+        rows = csr_matrix(X, dtype=np.float64, copy=True)
+        if rows.shape[1] != len(self.idf_):
+            raise ValueError(
+                f"X has {rows.shape[1]} terms, but the weighting was fitted on {len(self.idf_)}."
+            )
+        if self.sublinear:
+            np.log1p(rows.data, out=rows.data)
+        rows.data *= self.idf_[rows.indices]
+        return rows
+
+
+class TermDistributions(TfIdf):
+    """tf-idf × icsd^alpha × csd^beta × sd^gamma, equations 2.2 to 2.6.
+
+    The three are a term's standard deviations between classes, within a class, and over all documents. The
+    second needs the document's class, so `fit_transform` applies it and `transform` cannot.
+    """
+
+    def __init__(
+        self,
+        sublinear: bool = False,
+        smooth: bool = False,
+        alpha: float = 0.5,
+        beta: float = -0.5,
+        gamma: float = -0.5,
+    ) -> None:
+        super().__init__(sublinear, smooth)
+        self.alpha = alpha
+        self.beta = beta
+        self.gamma = gamma
+
+    def fit(self, X: Matrix, y: ArrayLike | None = None, unlabelled: Matrix = None) -> Self:
+        if y is None:
+            raise ValueError("Term distributions need the class of each document, y.")
+        super().fit(X, y, unlabelled)
+        counts = csr_matrix(X, dtype=np.float64)
+        _, positions, sizes = np.unique(np.asarray(y), return_inverse=True, return_counts=True)
+        class_means = membership(positions, len(sizes), 1 / sizes[positions]) @ counts
+        self.factors_ = _power(_variance(class_means), self.alpha) * _power(_variance(counts), self.gamma)
+        return self
+
+    def fit_transform(self, X: Matrix, y: ArrayLike | None = None, **params: Any) -> Matrix:
+        rows = self.fit(X, y, **params)._weigh(X)
+        counts, labels = csr_matrix(X, dtype=np.float64), np.asarray(y)
+        for label in np.unique(labels):
+            members = labels == label
+            cells = np.repeat(members, np.diff(rows.indptr))
+            rows.data[cells] *= _power(_variance(counts[members]), self.beta)[rows.indices[cells]]
+        return _to_unit_length(rows)
+
+    def _weigh(self, X: Matrix) -> Matrix:
+        rows = super()._weigh(X)
+        rows.data *= self.factors_[rows.indices]
+        return rows
+
+
+def _variance(rows: Matrix) -> Floats:
+    return np.asarray(rows.power(2).mean(axis=0) - np.square(rows.mean(axis=0))).ravel()
+
+
+def _power(variance: Floats, exponent: float) -> Floats:
+    """The standard deviation to a power. A term that never varies is left as it is, not divided by zero."""
+    return np.where(variance > 1e-12, variance, 1.0) ** (exponent / 2)
+
+
+def _to_unit_length(rows: Matrix) -> Matrix:
+    inplace_csr_row_normalize_l2(rows)  # `normalize`, less its checks, which cost more than a small batch
+    return rows
