@@ -1,0 +1,323 @@
+"""Every setting, with its default and its help. docs/configuration.md is generated from this file."""
+
+import socket
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    IPvAnyNetwork,
+    SecretStr,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from tcstream.config import DEFAULT_ENCODER
+from tcstream.config.values import (
+    Address,
+    Duration,
+    File,
+    Hours,
+    Listen,
+    OneOrMany,
+    Pattern,
+    Secret,
+    beside_config,
+    name_key,
+)
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+Phrases = Annotated[tuple[Annotated[str, StringConstraints(min_length=1)], ...], OneOrMany]
+Precision = Annotated[float, Field(ge=0.5, lt=1)]
+
+
+def default(written: Any, **limits: Any) -> Any:
+    """A default as a user would write it, checked and converted like any other value."""
+    return Field(default=written, validate_default=True, **limits)
+
+
+def _check_url(url: SecretStr, *schemes: str) -> SecretStr:
+    parts = urlsplit(url.get_secret_value())
+    if parts.scheme not in schemes:
+        raise ValueError("must start with " + " or ".join(f"{scheme}://" for scheme in schemes))
+    try:
+        _ = parts.port
+    except ValueError:
+        raise ValueError("has a bad port; write / ? and # in a password as %2F %3F and %23") from None
+    return url
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, str_strip_whitespace=True
+    )
+
+
+class StoreSettings(Section):
+    """Where every message, label and model is kept."""
+
+    url: Secret = default("sqlite:///tcstream.db")
+    """`sqlite:///PATH` for one node, or `postgresql://user@host/db` for several."""
+    min_free_mb: int = default(200, ge=0)
+    """With less free disk than this beside a SQLite store, intake answers 452."""
+    max_backlog: int = default(500_000, ge=1)
+    """With this many messages waiting to be decided or delivered, intake answers 452."""
+
+    @field_validator("url")
+    @classmethod
+    def _anchor(cls, url: SecretStr, info: ValidationInfo) -> SecretStr:
+        text = _check_url(url, "sqlite", "postgresql", "postgres", "postgresql+psycopg").get_secret_value()
+        if not text.startswith("sqlite"):
+            return SecretStr("postgresql+psycopg://" + text.partition("://")[2])
+        path = text.removeprefix("sqlite:///")
+        if path in (text, "", ":memory:"):
+            raise ValueError('must name a file, as in "sqlite:///tcstream.db"')
+        return SecretStr(f"sqlite:///{beside_config(path, info).absolute()}")
+
+
+class SmtpSettings(Section):
+    """Intake from your mail server."""
+
+    listen: Listen = default("127.0.0.1:10025")
+    """The host and port to listen on."""
+    recipients: Annotated[tuple[Address, ...], OneOrMany] = Field(min_length=1)
+    """The addresses to take mail for. All others are refused."""
+    protocol: Literal["smtp", "lmtp"] = "smtp"
+    """`smtp` or `lmtp`."""
+    hostname: str = Field(default_factory=socket.gethostname)
+    """The name in greetings and `Received` lines. By default, the machine's."""
+    networks: Annotated[tuple[IPvAnyNetwork, ...], OneOrMany] = default(["127.0.0.0/8", "::1/128"])
+    """Clients that may send without a login."""
+    logins: dict[str, Secret] = default({})
+    """User names with their passwords, for clients outside `networks`. Needs TLS."""
+    tls_certificate: File | None = None
+    """A PEM certificate chain. With it, STARTTLS is offered."""
+    tls_key: File | None = None
+    """The certificate's private key, if it is in a file of its own."""
+    max_size_mb: int = default(50, ge=1, le=200)
+    """Larger messages get 552."""
+    max_connections: int = default(500, ge=1)
+    """Further connections get 421."""
+
+    @model_validator(mode="after")
+    def _needs_certificate(self) -> Self:
+        if (self.logins or self.tls_key) and not self.tls_certificate:
+            raise ValueError("logins and tls_key need tls_certificate: passwords never travel in clear text")
+        return self
+
+    @property
+    def max_size(self) -> int:
+        return self.max_size_mb * 2**20
+
+
+class RedisSettings(Section):
+    """Intake from a Redis stream, and delivery to teams' streams. Leave the section out to use no Redis."""
+
+    url: Secret
+    """`redis://host:port/db`, `rediss://` for TLS, or `unix://`."""
+    stream: Name = "tcstream:in"
+    """The stream to read. Malformed entries move to this name plus `:dead`."""
+    reclaim_after: Duration = default("20s")
+    """How long an entry may stay unacknowledged before another consumer takes it."""
+
+    @field_validator("url")
+    @classmethod
+    def _scheme(cls, url: SecretStr) -> SecretStr:
+        return _check_url(url, "redis", "rediss", "unix")
+
+
+class RelaySettings(Section):
+    """The mail server that takes routed mail."""
+
+    url: Secret = default("smtp://127.0.0.1:10026")
+    """`smtp://host:port`, or `smtps://` for TLS from the first byte. `user@host` logs in."""
+    password: Secret | None = None
+    """The login's password, unless the URL has it."""
+    starttls: Literal["auto", "require", "off"] = "auto"
+    """`auto` uses STARTTLS where it is offered, and requires it for a login. On loopback, only for a login."""
+    ca_file: File | None = None
+    """Certificates to trust in place of the system's."""
+    sender: Address | None = None
+    """A fixed envelope sender in place of the customer's. The null sender stays null."""
+    original_to: bool = False
+    """Add `X-Original-To` with the team's address, for desks that route on headers."""
+    connections: int = default(8, ge=1, le=64)
+    """How many connections to keep open at most."""
+    timeout: Duration = default("60s", gt=0)
+    """How long to wait for a reply. The reply to a whole message gets five times as long."""
+
+    @field_validator("url")
+    @classmethod
+    def _scheme(cls, url: SecretStr) -> SecretStr:
+        if not urlsplit(_check_url(url, "smtp", "smtps").get_secret_value()).hostname:
+            raise ValueError('must name a host, as in "smtp://127.0.0.1:10026"')
+        return url
+
+    @model_validator(mode="after")
+    def _login_needs_tls(self) -> Self:
+        parts = urlsplit(self.url.get_secret_value())
+        if parts.username and parts.scheme == "smtp" and self.starttls == "off":
+            raise ValueError('a login with starttls = "off" would send the password in clear text')
+        return self
+
+
+class HttpSettings(Section):
+    """The review desk, the API and the metrics."""
+
+    listen: Listen = default("127.0.0.1:8025")
+    """The host and port to listen on."""
+    proxies: Phrases = default(["127.0.0.1", "::1"])
+    """TLS proxies whose `X-Forwarded-For` and `X-Forwarded-Proto` are believed."""
+
+
+class RoutingSettings(Section):
+    """When to route, and what to do when unsure."""
+
+    target_precision: Precision = 0.95
+    """The share of routed mail that must reach the right team."""
+    hold: Duration = default("4h")
+    """How long unsure mail waits for a person before it goes to `fallback`. `0s`: deliver now, label later."""
+    fallback: Address
+    """The mailbox for mail that has no team."""
+    mode: Literal["live", "observe", "copy"] = "live"
+    """`observe` sends everything to `fallback` and records what it would have done. `copy` sends nothing."""
+    label_expiry: Duration = default("7d")
+    """How long delivered mail stays in the review queue for its label."""
+    thread_memory: Duration = default("14d")
+    """How long a reply follows the message that it answers."""
+    ticket_pattern: Pattern | None = None
+    """An RE2 pattern. Mail whose subject matches answers an open ticket, and goes straight to `fallback`."""
+    staffed_hours: Annotated[tuple[Hours, ...], OneOrMany] = default([])
+    """Shifts such as `Mon-Fri 08:00-18:00`. Outside them, `hold` is `0s`. By default, always staffed."""
+    timezone: ZoneInfo | None = None
+    """The zone of `staffed_hours`, such as `Europe/Lisbon`. By default, the machine's."""
+
+
+class ModelSettings(Section):
+    """The classifier."""
+
+    encoder: str = default(DEFAULT_ENCODER)
+    """A sentence encoder on Hugging Face, or a folder. `""` reads words alone."""
+    retrain_after: Duration = default("1h")
+    """On a quiet desk, new labels start a retrain after this long."""
+
+    @field_validator("encoder")
+    @classmethod
+    def _anchor(cls, encoder: str, info: ValidationInfo) -> str:
+        folder = beside_config(encoder, info)
+        return str(folder) if encoder and folder.is_dir() else encoder
+
+
+class RetentionSettings(Section):
+    """How long mail is kept, from its arrival or import. Undelivered mail is always kept."""
+
+    mail: Duration = default("30d")
+    """The original bytes, with attachments."""
+    text: Duration = default("2y")
+    """Everything else about a message: its text, its label and its trail."""
+
+
+class TeamSettings(Section):
+    """One table for each team, under any name."""
+
+    address: Address | None = None
+    """Where the team's mail goes. Teams may share an address."""
+    stream: Name | None = None
+    """A Redis stream to deliver to, in place of an address."""
+    description: str = ""
+    """What the team handles. Operators see it, and the model's first suggestions come from it."""
+    target_precision: Precision | None = None
+    """A target for this team alone."""
+    human_only: bool = False
+    """The model never routes to this team. Rules, threads and operators do."""
+    live: bool | None = None
+    """`true` delivers to this team in `observe` mode. `false` keeps its mail at `fallback` in `live` mode."""
+    formerly: Phrases = default([])
+    """Old names, and merged or retired teams. Their labels, threads and waiting mail come to this team."""
+
+    @model_validator(mode="after")
+    def _one_destination(self) -> Self:
+        if (self.address is None) == (self.stream is None):
+            raise ValueError("give either address or stream")
+        return self
+
+
+class Rule(Section):
+    """The first rule that matches wins. All its conditions must hold; in a list, any one value. Case is ignored."""
+
+    name: Name
+    """Shown by `classify` and in each message's trail."""
+    sender: Phrases = default([])
+    """The From address is one of these."""
+    domain: Phrases = default([])
+    """The From address is at one of these domains, or below it."""
+    recipient: Phrases = default([])
+    """An envelope recipient, To, Cc or `X-Original-To` is one of these."""
+    header: dict[str, Phrases] = default({})
+    """Header names, each with phrases of which its value must contain one."""
+    subject: Phrases = default([])
+    """The subject contains one of these phrases."""
+    text: Phrases = default([])
+    """The text, without quotations, contains one of these phrases."""
+    subject_pattern: Pattern | None = None
+    """The subject matches this RE2 pattern."""
+    text_pattern: Pattern | None = None
+    """The text matches this RE2 pattern."""
+    team: Name | None = None
+    """Route to this team."""
+    hold: bool = False
+    """Hold for a person, in place of `team`."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.team is not None) == self.hold:
+            raise ValueError("give either team or hold = true")
+        if not any(value for key, value in self if key not in ("name", "team", "hold")):
+            raise ValueError("has no condition, so it would match every message")
+        return self
+
+
+class Config(Section):
+    store: StoreSettings = default({})
+    smtp: SmtpSettings
+    redis: RedisSettings | None = None
+    relay: RelaySettings = default({})
+    http: HttpSettings = default({})
+    routing: RoutingSettings
+    model: ModelSettings = default({})
+    retention: RetentionSettings = default({})
+    teams: dict[Name, TeamSettings] = default({})
+    rules: tuple[Rule, ...] = ()
+
+    @model_validator(mode="after")
+    def _no_loops(self) -> Self:
+        intake = {address.lower() for address in self.smtp.recipients}
+        destinations = {"routing.fallback": self.routing.fallback}
+        for name, team in self.teams.items():
+            if team.address:
+                destinations[f'teams."{name}".address'] = team.address
+            elif self.redis is None:
+                raise ValueError(f'teams."{name}".stream: needs a [redis] section')
+            elif team.stream == self.redis.stream:
+                raise ValueError(f'teams."{name}".stream: is the intake stream, so mail would loop')
+        for key, address in destinations.items():
+            if address.lower() in intake:
+                raise ValueError(f"{key}: {address} is also in smtp.recipients, so mail would loop")
+        return self
+
+    @model_validator(mode="after")
+    def _names_are_clear(self) -> Self:
+        owners: dict[str, str] = {}
+        for name, team in self.teams.items():
+            for alias in (name, *team.formerly):
+                if owners.setdefault(name_key(alias), name) != name:
+                    raise ValueError(f'teams."{name}": "{alias}" also names "{owners[name_key(alias)]}"')
+        for number, rule in enumerate(self.rules, 1):
+            if rule.team and name_key(rule.team) not in owners:
+                raise ValueError(f'rules[{number}].team: there is no team "{rule.team}"')
+        return self

@@ -1,0 +1,112 @@
+"""Stores new mail, and tells a resend from it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, bindparam, delete, insert, select
+
+from tcstream.mail.stamp import fingerprint
+from tcstream.store import trail
+from tcstream.store.ids import public_id
+from tcstream.store.schema import State, bodies, messages, receipts
+
+SAME_BYTES_SECONDS = 86_400
+SAME_KEY_SECONDS = 30 * 86_400
+
+SEEN = (
+    select(receipts, messages.c.received_at)
+    .outerjoin(messages, messages.c.id == receipts.c.message)
+    .where(receipts.c.digest.in_(bindparam("digests", expanding=True)))
+)
+ADD_MESSAGES = insert(messages).returning(messages.c.id)
+# RETURNING makes SQLAlchemy send many rows in one statement, which takes the interpreter's lock once.
+ADD_BODIES = insert(bodies).returning(bodies.c.id)
+ADD_RECEIPTS = insert(receipts).returning(receipts.c.message)
+
+
+@dataclass(slots=True)
+class Arrival:
+    source: str
+    mail_from: str  # "" for the null sender
+    recipients: Sequence[str]
+    raw: bytes
+    keys: Sequence[bytes] = field(default=())  # the producer's own names for it
+
+
+@dataclass(slots=True)
+class Receipt:
+    id: int
+    received_at: float
+    resend: bool = False
+
+    def __str__(self) -> str:
+        return public_id(self.id, self.received_at)
+
+
+def digest(*parts: bytes) -> bytes:
+    return hashlib.sha256(b"\0".join(parts)).digest()[:16]
+
+
+def accept(connection: Connection, arrivals: Sequence[Arrival], now: float) -> list[Receipt]:
+    lifetimes = [_lifetimes(arrival) for arrival in arrivals]
+    first = _seen(connection, [key for keys in lifetimes for key in keys], now)
+    fresh: list[tuple[Arrival, Receipt]] = []
+    new_keys: list[tuple[bytes, Receipt, float]] = []
+    originals: list[tuple[Receipt, bool]] = []
+    for arrival, keys in zip(arrivals, lifetimes, strict=True):
+        original = next((first[key] for key in keys if key in first), None)
+        receipt = original or Receipt(0, now)
+        originals.append((receipt, original is not None))
+        if original is None:
+            fresh.append((arrival, receipt))
+        new_keys += [(key, receipt, now + lifetime) for key, lifetime in keys.items() if key not in first]
+        first |= {key: receipt for key in keys if key not in first}
+    if fresh:
+        _insert(connection, fresh, now)
+    if new_keys:
+        rows = [{"digest": key, "message": of.id, "expires_at": until} for key, of, until in new_keys]
+        connection.execute(ADD_RECEIPTS, rows)
+    trail.note(connection, [receipt.id for receipt, resend in originals if resend], now, "resend")
+    return [Receipt(receipt.id, receipt.received_at, resend) for receipt, resend in originals]
+
+
+def _lifetimes(arrival: Arrival) -> dict[bytes, float]:
+    envelope = (address.encode() for address in (arrival.mail_from, *sorted(arrival.recipients)))
+    same_bytes = digest(b"mail", fingerprint(arrival.raw), *envelope)
+    return {same_bytes: SAME_BYTES_SECONDS} | {digest(b"key", key): SAME_KEY_SECONDS for key in arrival.keys}
+
+
+def _seen(connection: Connection, keys: list[bytes], now: float) -> dict[bytes, Receipt]:
+    rows = connection.execute(SEEN, {"digests": keys}).all()
+    live = {
+        row.digest: Receipt(row.message, row.received_at)
+        for row in rows
+        if row.expires_at > now and row.received_at is not None
+    }
+    if stale := [row.digest for row in rows if row.digest not in live]:
+        connection.execute(delete(receipts).where(receipts.c.digest.in_(stale)))
+    return live
+
+
+def _insert(connection: Connection, fresh: list[tuple[Arrival, Receipt]], now: float) -> None:
+    rows = [
+        {
+            "received_at": now,
+            "source": arrival.source,
+            "mail_from": arrival.mail_from,
+            "recipients": "\n".join(arrival.recipients),
+            "size": len(arrival.raw),
+            "state": State.RECEIVED,
+            "due_at": 0.0,
+        }
+        for arrival, _ in fresh
+    ]
+    for (_, receipt), id in zip(fresh, add_messages(connection, rows), strict=True):
+        receipt.id = id
+    connection.execute(ADD_BODIES, [{"id": receipt.id, "raw": arrival.raw} for arrival, receipt in fresh])
+
+
+def add_messages(connection: Connection, rows: Sequence[dict[str, object]]) -> list[int]:
+    """The new ids, in the order of the rows. They are drawn in that order, but may be returned in any."""
+    return sorted(connection.scalars(ADD_MESSAGES, rows))

@@ -1,0 +1,6 @@
+"""Alembic's entry point. Migrations run inside the transaction that `upgrade` is given."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()

@@ -1,0 +1,20 @@
+"""Notes on a message's trail."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, insert, select
+
+from tcstream.store.schema import events
+
+
+def note(
+    connection: Connection, ids: Iterable[int], now: float, kind: str, detail: str = "", actor: str = ""
+) -> None:
+    rows = [{"message": id, "at": now, "kind": kind, "detail": detail, "actor": actor} for id in ids]
+    if rows:
+        connection.execute(insert(events), rows)
+
+
+def last_kind(connection: Connection, id: int) -> str | None:
+    newest = select(events.c.kind).where(events.c.message == id).order_by(events.c.id.desc()).limit(1)
+    return connection.scalar(newest)

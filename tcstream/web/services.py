@@ -1,0 +1,57 @@
+"""What the desk needs from the daemon that serves it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from tcstream.config.settings import Config
+from tcstream.learn.auto.records import Explanation, Status
+from tcstream.routing.decision import Decision
+from tcstream.routing.teams import Roster
+from tcstream.store.database import Store
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What would happen to a message now, and why."""
+
+    subject: str
+    text: str
+    decision: Decision
+    ranking: tuple[tuple[int, float], ...]
+    explanation: Explanation
+
+
+class Unavailable(Exception):
+    """The worker that holds the model is starting, or has just died."""
+
+
+class Services(Protocol):
+    @property
+    def store(self) -> Store: ...
+
+    @property
+    def config(self) -> Config: ...
+
+    @property
+    def roster(self) -> Roster: ...
+
+    @property
+    def status(self) -> Status | None:
+        """The learner's, a second or two old."""
+
+    async def classify(self, raw: bytes) -> Opinion:
+        """Stores nothing."""
+
+    async def opinion(self, id: int) -> Opinion:
+        """Today's model on a stored message's text."""
+
+    async def similarity(self, id: int, others: Sequence[int]) -> list[float]: ...
+
+    def not_ready(self) -> str | None:
+        """Why mail is not being taken, if it is not."""
+
+    def metrics(self) -> bytes: ...
+
+    def changed(self) -> None:
+        """Wakes the workers after a write to the store. Any thread may call it."""
