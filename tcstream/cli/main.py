@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from tcstream.cli.evaluate import evaluate
 from tcstream.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -12,6 +13,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def root() -> None:
     """Route help-desk e-mail at the precision you ask for, and ask a person about the rest."""
+
+
+app.command()(evaluate)
 
 
 def main() -> None:

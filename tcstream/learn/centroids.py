@@ -118,7 +118,8 @@ class Centroids(Ranker):
         terms, columns = np.unique(rows.indices, return_inverse=True)
         narrow = csr_matrix((rows.data, columns, rows.indptr), shape=(len(positions), len(terms)))
         cells = (membership(positions, classes, weights) @ narrow).tocoo()
-        self._add_cells(terms[cells.col], cells.row, cells.data, np.bincount(positions, weights, classes))
+        counts = np.bincount(positions, weights, classes).astype(np.float64)
+        self._add_cells(terms[cells.col], cells.row, cells.data, counts)
 
     def _add_cells(self, terms: Integers, positions: Integers, values: Floats, counts: Floats) -> None:
         """Adds to distinct cells of the sums. Adding d to s adds 2 s·d + d·d to its squared norm."""

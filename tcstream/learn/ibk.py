@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
-from tcstream.learn.ranker import Floats, Integers, Matrix, Ranker, row_weights, stack
+from tcstream.learn.ranker import Floats, Integers, Matrix, Ranker, places_within, row_weights, stack
 from tcstream.learn.svm import Svm
 
 
@@ -20,8 +20,8 @@ class Ibk(Ranker):
     default each class has a Δ of its own, which falls just far enough to keep the added documents in the
     proportions of the labels, until at most `share` of them are in after `rounds` rounds.
 
-    `estimator` is any `Ranker` that takes sample weights, by default `Svm`. An added document weighs `weight`.
-    `estimator_` is the last one trained; `added_` holds the rows of `unlabelled` that were added,
+    `estimator` is any `Ranker` that takes sample weights, by default `Svm`. An added document weighs
+    `weight`. `estimator_` is the last one trained; `added_` holds the rows of `unlabelled` that were added,
     `added_labels_` their classes and `added_rounds_` the round of each, from 0.
     """
 
@@ -93,7 +93,7 @@ def margin(scores: Floats) -> Floats:
 
 def _surest(best: Integers, margins: Floats, room: Floats) -> NDArray[np.bool_]:
     """Picks the documents of widest margin in each class, as many as the class has room for."""
-    order = np.lexsort((-margins, best))
+    order = np.argsort(-margins, kind="stable")
     places = np.empty_like(order)
-    places[order] = np.arange(len(order)) - np.searchsorted(best[order], best[order])
+    places[order] = places_within(best[order])
     return (places < room[best]) & (margins > 0)

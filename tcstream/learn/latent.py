@@ -41,7 +41,7 @@ class LatentSpace(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Matrix) -> Floats:
-        projected = np.asarray(X.astype(self.basis_.dtype) @ self.basis_)
+        projected = np.asarray(X.astype(self.basis_.dtype) @ self.basis_, dtype=np.float64)
         return np.asarray(projected / np.maximum(row_norms(projected), 1e-12)[:, None])
 
 

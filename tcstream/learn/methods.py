@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from sklearn.utils.validation import has_fit_parameter
+
 from tcstream.learn.bbk import Bbk
 from tcstream.learn.c_em import CEm
 from tcstream.learn.c_inc import CInc
@@ -23,6 +25,10 @@ from tcstream.learn.vector import Vector
 class Method:
     estimator: Ranker  # a pattern to clone, never fitted itself
     reads: Literal["counts", "weights", "sublinear weights"] = "weights"
+
+    @property
+    def reads_unlabelled(self) -> bool:
+        return bool(has_fit_parameter(self.estimator, "unlabelled"))
 
 
 METHODS = {

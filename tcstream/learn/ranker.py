@@ -82,6 +82,14 @@ def best_first(scores: Floats) -> Integers:
     return np.argsort(-scores, axis=1, kind="stable")
 
 
+def places_within(classes: Integers) -> Integers:
+    """For each item, how many of its class come before it."""
+    order = np.argsort(classes, kind="stable")
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+    return places
+
+
 def stack(*blocks: Matrix) -> Matrix:
     return sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.vstack(blocks)
 

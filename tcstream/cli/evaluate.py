@@ -1,0 +1,151 @@
+"""`tcstream evaluate`: compare classification methods on labelled mail."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from tcstream.cli.history_options import with_history_options
+from tcstream.errors import UserError
+from tcstream.history.options import ReadOptions
+
+if TYPE_CHECKING:
+    from tcstream.learn.auto.encoder import Encoder
+
+CURVE_SIZES = "1,2,5,10,20,50"
+METHOD_HELP = (
+    "dumb, vector, knn, naive-bayes, c-sum, c-average, c-normsum, c-rocchio, svm, lsi, knn-lsi, svm-lsi, "
+    "c-em, c-inc, bbk, ibk, all of those (the default), or auto, the daemon's model. Takes a list: a,b."
+)
+
+
+def _in(panel: str, help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, show_default=False, **settings)
+
+
+@with_history_options
+def evaluate(
+    train: Annotated[Path, typer.Argument(help="Labelled mail to learn from.")],
+    test: Annotated[
+        Path | None, typer.Argument(help="Labelled mail to score on. Without it, k-fold.")
+    ] = None,
+    *,
+    method: Annotated[list[str] | None, _in("Methods", METHOD_HELP, metavar="NAME")] = None,
+    weighting: Annotated[Literal["tfidf", "td"], _in("Methods", "td is term distributions.")] = "tfidf",
+    centroid: Annotated[
+        Literal["normsum", "sum", "average", "rocchio"], _in("Methods", "The centroid of c-em and c-inc.")
+    ] = "normsum",
+    encoder: Annotated[
+        str | None,
+        _in("Methods", "For auto: a model's name or folder, or '' for words alone.", metavar="NAME"),
+    ] = None,
+    folds: Annotated[int | None, _in("Experiment", "Folds, when there is no TEST (5).", min=2)] = None,
+    labels_per_class: Annotated[
+        str,
+        _in("Experiment", "Keep this many labels a class. Several, as 1,5,20, make a curve.", metavar="K"),
+    ] = "",
+    unlabelled: Annotated[
+        int | None,
+        _in("Experiment", "Training documents given without labels (5000 with few labels).", min=0),
+    ] = None,
+    runs: Annotated[int | None, _in("Experiment", "Random draws of the labels (5; 1 a fold).", min=1)] = None,
+    transductive: Annotated[
+        bool, _in("Experiment", "Give the test documents too, without labels.", "--transductive")
+    ] = False,
+    seed: Annotated[int, _in("Experiment", "Fixes the folds and the draws.", min=0)] = 0,
+    strip_quotes: Annotated[
+        bool, _in("Words", "Read mail as the daemon does, without its quotations.", "--strip-quotes")
+    ] = False,
+    keep_case: Annotated[bool, _in("Words", "Tell capitals from small letters.", "--keep-case")] = False,
+    fold_accents: Annotated[bool, _in("Words", "Read é as e.", "--fold-accents")] = False,
+    min_length: Annotated[int, _in("Words", "Drop shorter words.", min=1)] = 1,
+    max_length: Annotated[int | None, _in("Words", "Cut longer words.", min=1)] = None,
+    stop_words: Annotated[str, _in("Words", "Drop these: english, or a file of words.", metavar="LIST")] = "",
+    stem: Annotated[str, _in("Words", "porter, or a language such as german.", metavar="LANGUAGE")] = "",
+    as_json: Annotated[bool, _in("Output", "Print JSON, not tables.", "--json")] = False,
+    confusion_plot: Annotated[Path | None, _in("Output", "Draw the best method's confusion matrix.")] = None,
+    curve_plot: Annotated[Path | None, _in("Output", "Draw accuracy against labels a class.")] = None,
+    options: ReadOptions,
+) -> None:
+    """Score classification methods on labelled mail. Needs no config."""
+    from rich.console import Console
+
+    from tcstream.evaluation import lineup, report
+    from tcstream.evaluation.contenders import AutoContender
+    from tcstream.evaluation.corpus import read_corpus
+    from tcstream.evaluation.experiment import best, run_experiment
+    from tcstream.evaluation.splits import Plan
+    from tcstream.learn.tokens import Tokeniser
+
+    if confusion_plot or curve_plot:
+        from tcstream.evaluation import plots
+
+        for path in filter(None, (confusion_plot, curve_plot)):
+            plots.check_destination(path)
+    names = lineup.method_names(method or ())
+    sizes = _sizes(labels_per_class or (CURVE_SIZES if curve_plot else ""))
+    tokeniser = Tokeniser(
+        not keep_case, fold_accents, min_length, max_length, lineup.stop_words(stop_words), stem.lower()
+    )
+
+    corpus = read_corpus(train, test, options, quotations=not strip_quotes)
+    splits = Plan(folds, sizes, unlabelled, runs, transductive, seed).splits(corpus)
+    notes = [*corpus.notes, *lineup.caveats(names, corpus, splits)]
+    for note in notes:
+        print(report.printable(note), file=sys.stderr)
+    contenders = lineup.paper_contenders(names, corpus, tokeniser, weighting, centroid)
+    if lineup.AUTO in names:
+        contenders[lineup.AUTO] = AutoContender(corpus, _encoder(encoder))
+    with _progress(len(splits) * len(contenders)) as on_start:
+        results = run_experiment(corpus, splits, contenders, on_start)
+
+    if as_json:
+        print(json.dumps(report.as_json(results, notes)))
+    else:
+        Console().print(*report.as_tables(results))
+    if confusion_plot:
+        plots.draw_confusion(best(results), confusion_plot)
+    if curve_plot:
+        plots.draw_curves(results, curve_plot)
+
+
+def _sizes(typed: str) -> list[int]:
+    parts = typed.replace(",", " ").split()
+    if not all(part.isdecimal() and int(part) > 0 for part in parts):
+        raise UserError(f"--labels-per-class takes whole numbers from 1, as in 5 or 1,5,20, not {typed!r}.")
+    return [int(part) for part in parts]
+
+
+def _encoder(name: str | None) -> "Encoder | None":
+    from tcstream.config import DEFAULT_ENCODER
+    from tcstream.learn.auto.encoder import EncoderUnavailable, load_encoder
+
+    try:
+        return load_encoder(DEFAULT_ENCODER if name is None else name, download=True)
+    except EncoderUnavailable as error:
+        print(f"{error} Going on with words alone.", file=sys.stderr)
+        return None
+
+
+@contextmanager
+def _progress(steps: int) -> Iterator[Callable[[str], None]]:
+    """A bar on a terminal; elsewhere, a line for each step."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, started = Console(stderr=True), count()
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=steps)
+
+        def on_start(method: str) -> None:
+            done = next(started)
+            bar.update(task, description=method, completed=done)
+            if bar.disable:
+                print(f"{done + 1}/{steps} {method}", file=sys.stderr)
+
+        yield on_start

@@ -1,0 +1,82 @@
+"""Methods made ready to run on the splits of one corpus."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.preprocessing import FunctionTransformer
+
+from tcstream.evaluation.corpus import Corpus
+from tcstream.evaluation.splits import Split
+from tcstream.learn.auto.encoder import Encoder
+from tcstream.learn.auto.records import Document
+from tcstream.learn.methods import Method
+from tcstream.learn.ranker import Floats, Integers, Matrix
+from tcstream.learn.tokens import Tokeniser
+from tcstream.learn.vocabulary import Vocabulary
+from tcstream.learn.weighting import TermDistributions, TfIdf
+
+Weighting = Literal["tfidf", "td"]
+
+
+@dataclass(frozen=True, slots=True)
+class Trained:
+    classes: Integers
+    score: Callable[[Integers], Floats]  # from document numbers to a column for each class
+
+
+class Contender(Protocol):
+    def train(self, split: Split) -> Trained: ...
+
+
+def count_terms(corpus: Corpus, tokeniser: Tokeniser) -> Matrix:
+    # Tokenising twice is cheap, and a list of every token would take many times the memory of the text.
+    def terms() -> Iterator[list[str]]:
+        return (tokeniser(f"{document.subject}\n{document.text}") for document in corpus.documents)
+
+    return Vocabulary.of(terms()).count(terms())
+
+
+@dataclass(frozen=True, slots=True)
+class PaperContender:
+    method: Method
+    counts: Matrix
+    labels: Integers
+    weighting: Weighting = "tfidf"
+
+    def train(self, split: Split) -> Trained:
+        # Terms that only the test documents have must not widen the vocabulary.
+        known = np.flatnonzero(self.counts[split.readable].getnnz(axis=0))
+        counts = self.counts[:, known if len(known) else [0]]
+        X, y = counts[split.labelled], self.labels[split.labelled]
+        weighting = FunctionTransformer()
+        if self.method.reads != "counts":
+            kind = TfIdf if self.weighting == "tfidf" else TermDistributions
+            weighting = kind(sublinear=self.method.reads == "sublinear weights")
+            X = weighting.fit_transform(X, y, unlabelled=counts[np.setdiff1d(split.readable, split.labelled)])
+        extra = {}
+        if self.method.reads_unlabelled:
+            extra["unlabelled"] = weighting.transform(counts[split.unlabelled])
+        model = clone(self.method.estimator).fit(X, y, **extra)
+        return Trained(model.classes_, lambda test: model.class_scores(weighting.transform(counts[test])))
+
+
+@dataclass(frozen=True, slots=True)
+class AutoContender:
+    """The daemon's model. It reads text its own way, and each document keeps its encoding between runs."""
+
+    corpus: Corpus
+    encoder: Encoder | None
+
+    def train(self, split: Split) -> Trained:
+        from tcstream.learn.auto.estimator import AutoClassifier
+
+        model = AutoClassifier(self.encoder)
+        labels = self.corpus.labels[split.labelled].tolist()
+        model.fit(self._pick(split.labelled), labels, unlabelled=self._pick(split.unlabelled))
+        return Trained(np.asarray(model.classes_), lambda test: model.decision_function(self._pick(test)))
+
+    def _pick(self, numbers: Integers) -> list[Document]:
+        return [self.corpus.documents[number] for number in numbers]
