@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.naive_bayes import MultinomialNB
 
-from tcstream.learn.ranker import Floats, Matrix, Ranker, few_labels_allowed
+from tcstream.learn.ranker import Floats, Matrix, Ranker, few_labels_allowed, row_weights
 
 
 class NaiveBayes(Ranker):
@@ -20,12 +20,16 @@ class NaiveBayes(Ranker):
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         X, positions = self._start_fit(X, y)
+        weights = row_weights(sample_weight, len(positions))
+        # A term in no labelled document is no evidence, but smoothing would give it to the shortest class.
+        seen = np.asarray(weights @ X).ravel() != 0
+        self.terms_ = np.flatnonzero(seen) if seen.any() else np.arange(1)
         with few_labels_allowed():
-            self.model_ = MultinomialNB(alpha=self.alpha).fit(X, positions, sample_weight)
+            self.model_ = MultinomialNB(alpha=self.alpha).fit(X[:, self.terms_], positions, weights)
         return self
 
     def _score(self, X: Matrix) -> Floats:
-        return np.asarray(X @ self.model_.feature_log_prob_.T + self.model_.class_log_prior_)
+        return np.asarray(X[:, self.terms_] @ self.model_.feature_log_prob_.T + self.model_.class_log_prior_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
