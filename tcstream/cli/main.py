@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from tcstream.cli import token, user
 from tcstream.cli.evaluate import evaluate
 from tcstream.errors import UserError
 
@@ -16,6 +17,8 @@ def root() -> None:
 
 
 app.command()(evaluate)
+app.add_typer(user.app, name="user")
+app.add_typer(token.app, name="token")
 
 
 def main() -> None:
