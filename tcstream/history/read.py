@@ -1,31 +1,204 @@
-"""Labelled history, from any file or mailbox."""
+"""Labelled history, from any file or mailbox. A file's content says what it is, whatever its name."""
 
-import gzip
-import json
-from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
-from pathlib import Path
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from os.path import commonprefix
+from pathlib import Path, PurePosixPath
 
+from tcstream.errors import UserError
+from tcstream.history import mbox
+from tcstream.history.delimited import delimited_records
+from tcstream.history.folders import Folder, is_bookkeeping, plain_name, walk
+from tcstream.history.mails import stored_mail
+from tcstream.history.objects import json_records
 from tcstream.history.options import ReadOptions
+from tcstream.history.records import Record, RecordReader
 from tcstream.history.rows import Row, Skipped
-from tcstream.mail.read import read_mail
+from tcstream.history.sources import LARGEST_ITEM, TOO_LARGE, Source
+from tcstream.history.teams import Teams
+from tcstream.mail.headers import FIELD_START
 
 __all__ = ["ReadOptions", "read_history"]
 
+Items = Iterator[Row | Skipped]
 
-def read_history(
-    paths: Sequence[str | Path], options: ReadOptions = ReadOptions()
-) -> Iterator[Row | Skipped]:  # noqa: B008
-    for path in map(Path, paths):
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
-            for number, line in enumerate(file, 1):
-                place = f"{path}:{number}"
-                if not line.startswith("{"):
-                    label, _, text = line.rstrip("\n").partition("\t")
-                    yield Row(label, "", text, text, place)
-                elif "raw" in (row := json.loads(line)):
-                    mail = read_mail(row["raw"].encode("latin-1"))
-                    yield Row(row["label"], mail.subject, mail.text, mail.body, place, mail.date, mail.sender)
+_DEFAULTS = ReadOptions()
+_IMAP = re.compile(r"imaps?:/", re.I)
+_ZIP = b"PK\x03\x04"
+_MAIL = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?=%s)(?:[^\r\n]++\r?\n)*?(?:from|to|subject|date|message-id|received):"
+    % FIELD_START,
+    re.I,
+)
+_TABLE_NAME = re.compile(r"\.(?:csv|tsv|xlsx|json|jsonl|ndjson)(?:\.gz)?$", re.I)
+_DISCARDED = re.compile(r"[:!;]2,[A-Z]*[DT][A-Za-z]*$")  # Maildir's flags for a draft and for deleted mail
+_OTHER_FORMATS = {
+    rb"!BDN": "an Outlook PST file. Convert it with `readpst -r`, and give the folder that this writes",
+    rb"\xd0\xcf\x11\xe0": "an xls or msg file, or a workbook with a password. Save it as xlsx, CSV or eml",
+    rb"(?s:.{257})ustar|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|Rar!\x1a": "an archive. Unpack it first",
+    rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8|SQLite format|PAR1|\x7fELF": "not text or mail. Give a mailbox or a table",
+}
+
+
+def read_history(paths: Sequence[str | Path], options: ReadOptions = _DEFAULTS) -> Items:
+    """Every example in the order of its files, and a Skipped for each row or message that is none.
+
+    Raises UserError if a whole file cannot be used.
+    """
+    for path in paths:  # before any row, so that a slip in the last path does not cost an hour
+        if not _IMAP.match(str(path)) and not Path(path).exists():
+            raise UserError(f"{path} does not exist. Check the path.")
+    reader = _Reader(options)
+    for path in paths:
+        items = reader.read(path)
+        if not (first := next(items, None)):
+            raise UserError(f"{path} holds no rows or mail. Check that the export worked.")
+        yield first
+        yield from items
+
+
+class _Reader:
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._teams = Teams(options)
+
+    def read(self, given: str | Path) -> Items:
+        path = Path(given)
+        if _IMAP.match(str(given)):
+            from tcstream.history.imap import read_imap
+
+            yield from read_imap(str(given), self._teams, self._options)
+        elif path.is_dir():
+            for file, folder, mail_folder in walk(path):
+                yield from self._found(self._source(file, folder), mail_folder)
+        elif path.is_file():
+            parent = plain_name(path.absolute().parent.name)
+            yield from self._file(self._source(path, (parent,) if path.name == "mbox" else ()), (parent,))
+        else:  # a pipe can be read only once
+            with tempfile.NamedTemporaryFile() as copy, path.open("rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
+                copy.flush()
+                yield from self._file(
+                    Source(str(path), (), partial(open, copy.name, "rb"), self._options.encoding), ()
+                )
+
+    def _source(self, path: Path, folder: Folder) -> Source:
+        return Source(
+            str(path), (*folder, plain_name(path.name)), partial(path.open, "rb"), self._options.encoding
+        )
+
+    def _found(self, source: Source, mail_folder: Folder) -> Items:
+        """A file in a folder or an archive, where much else may lie."""
+        if _DISCARDED.search(source.name):
+            yield Skipped(source.name, "it is a draft, or was deleted")
+            return
+        try:
+            head = source.head
+        except UserError as error:
+            yield Skipped(source.name, str(error))
+            return
+        if not head.strip():
+            yield Skipped(source.name, "it is empty")
+        elif _TABLE_NAME.search(source.name) or mbox.is_mbox(head) or _is_mail(source):
+            yield from self._file(source, mail_folder)
+        else:
+            yield Skipped(source.name, "it is not a message, a mailbox or a table")
+
+    def _file(self, source: Source, mail_folder: Folder) -> Items:
+        if not source.head.strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe"):
+            raise UserError(f"{source.name} is empty. Check that the export worked.")
+        if _is_mail(source):
+            with source.open() as file:
+                yield self._mail(file.read(LARGEST_ITEM + 1), source.name, mail_folder)
+        elif mbox.is_mbox(source.head):
+            yield from self._mbox(source)
+        elif source.head.startswith(_ZIP):
+            yield from self._zip(source)
+        else:
+            yield from self._table(source, _text_format(source))
+
+    def _mail(self, raw: bytes, place: str, folder: Folder) -> Row | Skipped:
+        if len(raw) > LARGEST_ITEM:
+            return Skipped(place, TOO_LARGE)
+        return stored_mail(raw, place, folder, self._teams, self._options)
+
+    def _mbox(self, source: Source) -> Items:
+        with source.open() as file:
+            for entry in mbox.entries(file):
+                place = f"{source.name}:{entry.line}"
+                if entry.raw is None:
+                    yield Skipped(place, TOO_LARGE)
                 else:
-                    date = datetime.fromisoformat(row["date"]).astimezone(UTC) if row.get("date") else None
-                    yield Row(row["label"], row.get("subject", ""), row["text"], row["text"], place, date)
+                    yield stored_mail(
+                        entry.raw, place, source.folder, self._teams, self._options, entry.stored
+                    )
+
+    def _table(
+        self, source: Source, records: Callable[[Source, ReadOptions], Iterator[Record | Skipped]]
+    ) -> Items:
+        return RecordReader(
+            partial(records, source, self._options), source.folder, self._teams, self._options
+        ).rows()
+
+    def _zip(self, source: Source) -> Items:
+        """Takeout and Zendesk both hand out zip files, and a workbook is one too."""
+        with source.open() as file, zipfile.ZipFile(file) as archive:
+            if "xl/workbook.xml" in archive.namelist():
+                from tcstream.history.workbook import workbook_records
+
+                yield from self._table(source, workbook_records)
+                return
+            if {"mimetype", "[Content_Types].xml"}.intersection(archive.namelist()) or "!/" in source.name:
+                raise UserError(
+                    f"{source.name} is a kind of document that cannot be read. Save it as xlsx or CSV."
+                )
+            members = [
+                (entry, PurePosixPath(entry.filename).parts)
+                for entry in archive.infolist()
+                if not entry.is_dir()
+            ]
+            members = [(entry, names) for entry, names in members if not any(map(is_bookkeeping, names))]
+            wrappers = len(commonprefix([names[:-1] for _, names in members]))
+            for entry, names in members:
+                if entry.flag_bits & 1 or entry.compress_type not in (
+                    zipfile.ZIP_STORED,
+                    zipfile.ZIP_DEFLATED,
+                ):
+                    raise UserError(
+                        f"{source.name} has a password or an unusual compression. Unpack it first."
+                    )
+                path = tuple(map(plain_name, names))
+                member = Source(
+                    f"{source.name}!/{entry.filename}",
+                    path[wrappers:],
+                    partial(archive.open, entry),
+                    source.encoding,
+                )
+                yield from self._found(member, path[wrappers:-1] or path[-2:-1] or source.folder)
+
+
+def _is_mail(source: Source) -> bool:
+    """A single message. It may start as an mbox does, so there the name decides."""
+    if source.name.lower().endswith((".eml", ".eml.gz")) or Path(source.name).parent.name in ("cur", "new"):
+        return not _TABLE_NAME.search(source.name) and not source.name.endswith(".mbox")
+    return (
+        not _TABLE_NAME.search(source.name)
+        and not source.head.startswith(b"{")
+        and bool(_MAIL.match(source.head))
+    )
+
+
+def _text_format(source: Source) -> Callable[[Source, ReadOptions], Iterator[Record | Skipped]]:
+    for signature, advice in _OTHER_FORMATS.items():
+        if re.match(signature, source.head):
+            raise UserError(f"{source.name} is {advice}.")
+    with source.text() as file:
+        start = file.read(4096)
+    is_json = re.match(r'\s*(?:\{\s*["}]|\[\s*[{\]])', start) or (
+        re.search(r"\.(?:json|jsonl|ndjson)\b", source.name, re.I) and re.search(r'\{\s*"', start)
+    )
+    return json_records if is_json else delimited_records

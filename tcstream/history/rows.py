@@ -15,9 +15,14 @@ class Row:
     sender: str = ""
     message_id: str = ""
     tcstream_id: str = ""  # set if tcstream delivered this very message
+    tcstream_team: str = ""  # and its X-Tcstream-Team: where tcstream put it
 
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
     place: str
     reason: str
+
+
+class BadRow(Exception):
+    """One row or message cannot be used. Its text becomes the reason of a Skipped."""

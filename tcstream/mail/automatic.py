@@ -16,6 +16,10 @@ _ABSENCE = re.compile(r"out of (?:the )?office|abwesen|absen[ct]|vacation|auto:"
 _BOUNCE = re.compile(r"undeliver|returned mail|delivery (?:status|fail|has failed)|failure notice", re.I)
 
 
+def is_notice_subject(subject: str) -> bool:
+    return bool(_NOTICE_SUBJECT.match(subject))
+
+
 def is_automatic(message: Part, sender: str, subject: str) -> bool:
     fields = message.first
     submitted = fields.get("auto-submitted", "").lower()  # RFC 3834, 5
@@ -27,7 +31,7 @@ def is_automatic(message: Part, sender: str, subject: str) -> bool:
         or (mailbox in ("postmaster", "") and _BOUNCE.search(subject))
         or any(fields.get(name, "no").lower() not in ("no", "false") for name in _REPLY_FIELDS)
         or "auto_reply" in (fields.get("precedence", "").lower(), fields.get("x-precedence", "").lower())
-        or (submitted != "no" and _NOTICE_SUBJECT.match(subject))
+        or (submitted != "no" and is_notice_subject(subject))
         # Exchange and Domino mark their absence notices as auto-generated.
         or (submitted.startswith("auto-generated") and "in-reply-to" in fields and _ABSENCE.match(subject))
     )

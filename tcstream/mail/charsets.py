@@ -1,10 +1,13 @@
 """Bytes to strings that any database takes."""
 
+import chardet
 import webencodings
-from charset_normalizer import from_bytes
 
 # Browsers read these labels as Windows-1252, but mailers put them on UTF-8 as well.
 _NO_LABEL = frozenset({"", "us-ascii", "ascii"})
+# What Windows and spreadsheets write. With every encoding to choose from, short Western text is misjudged.
+_USUAL = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251")
+_EAST_ASIAN = ("cp932", "gb18030", "cp949", "big5")
 
 
 def to_text(data: bytes, charset: str = "") -> str:
@@ -12,10 +15,15 @@ def to_text(data: bytes, charset: str = "") -> str:
     encoding = None if charset.lower() in _NO_LABEL else webencodings.lookup(charset)
     if encoding:
         return storable(webencodings.decode(data, encoding)[0])
-    if data.isascii():
-        return storable(data.decode())
-    likeliest = from_bytes(data, cp_isolation=["utf_8", "cp1252", "latin_1"], threshold=100).best()
-    return storable(str(likeliest or ""))
+    return storable(data.decode("ascii" if data.isascii() else encoding_of(data), "replace"))
+
+
+def encoding_of(data: bytes) -> str:
+    """For bytes that came with no label."""
+    return (
+        chardet.detect(data, include_encodings=_USUAL + _EAST_ASIAN, prefer_superset=True)["encoding"]
+        or "utf-8"
+    )
 
 
 def storable(text: str) -> str:

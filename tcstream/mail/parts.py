@@ -86,7 +86,7 @@ class Splitter:
 
     def _children(self, part: Part) -> Iterator[Part]:
         if part.encloses_mail and part.encoding in ("base64", "quoted-printable"):
-            # RFC 2046 (5.2.1) forbids it, so it stays a file: decoding at every depth would multiply the work.
+            # RFC 2046 (5.2.1) forbids it, so it stays a file: decoding at each depth multiplies the work.
             return
         if part.encloses_mail:
             yield self.head(part.source, part.start, part.end)

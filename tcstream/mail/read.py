@@ -13,6 +13,8 @@ from tcstream.mail.message import Mail
 from tcstream.mail.parts import Part, Splitter
 from tcstream.mail.quotes import new_text
 
+NO_TEXT = "it has no readable text"
+
 _WORD = re.compile(r"\w")
 _SUBJECT_PREFIXES = re.compile(r"(?:(?:re|fwd?|aw|wg) ?: ?)*+", re.I)
 
@@ -76,7 +78,7 @@ def _read(message: Part) -> Mail:
     if files:
         names = " ".join(file.filename for file in files).strip()[: limits.TEXT_CHARACTERS // 10]
         text = f"{text[: limits.TEXT_CHARACTERS - len(names) - 1]}\n{names}".strip()
-    problem = "" if readable else "it has no readable text"
+    problem = "" if readable else NO_TEXT
     return _described(message, subject, text, body, tuple(map(name_of, files)), problem)
 
 
