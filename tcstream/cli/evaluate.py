@@ -1,7 +1,5 @@
 """`tcstream evaluate`: compare classification methods on labelled mail."""
 
-import json
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -10,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from tcstream.cli.common import print_json, warn
 from tcstream.cli.history_options import with_history_options
 from tcstream.errors import UserError
 from tcstream.history.options import ReadOptions
@@ -97,7 +96,7 @@ def evaluate(
     splits = Plan(folds, sizes, unlabelled, runs, transductive, seed).splits(corpus)
     notes = [*corpus.notes, *lineup.caveats(names, corpus, splits)]
     for note in notes:
-        print(report.printable(note), file=sys.stderr)
+        warn(report.printable(note))
     contenders = lineup.paper_contenders(names, corpus, tokeniser, weighting, centroid)
     if lineup.AUTO in names:
         contenders[lineup.AUTO] = AutoContender(corpus, _encoder(encoder))
@@ -105,7 +104,7 @@ def evaluate(
         results = run_experiment(corpus, splits, contenders, on_start)
 
     if as_json:
-        print(json.dumps(report.as_json(results, notes)))
+        print_json(report.as_json(results, notes))
     else:
         Console().print(*report.as_tables(results))
     if confusion_plot:
@@ -128,7 +127,7 @@ def _encoder(name: str | None) -> "Encoder | None":
     try:
         return load_encoder(DEFAULT_ENCODER if name is None else name, download=True)
     except EncoderUnavailable as error:
-        print(f"{error} Going on with words alone.", file=sys.stderr)
+        warn(f"{error} Going on with words alone.")
         return None
 
 
@@ -146,6 +145,6 @@ def _progress(steps: int) -> Iterator[Callable[[str], None]]:
             done = next(started)
             bar.update(task, description=method, completed=done)
             if bar.disable:
-                print(f"{done + 1}/{steps} {method}", file=sys.stderr)
+                warn(f"{done + 1}/{steps} {method}")
 
         yield on_start

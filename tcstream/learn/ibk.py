@@ -18,7 +18,7 @@ class Ibk(Ranker):
 
     `deltas` gives Δ for each round, as in the paper. Large classes then tend to swallow the rest, so by
     default each class has a Δ of its own, which falls just far enough to keep the added documents in the
-    proportions of the labels, until at most `share` of them are in after `rounds` rounds.
+    proportions of the classes, until at most `share` of them are in after `rounds` rounds.
 
     `estimator` is any `Ranker` that takes sample weights, by default `Svm`. An added document weighs
     `weight`. `estimator_` is the last one trained; `added_` holds the rows of `unlabelled` that were added,
@@ -45,8 +45,8 @@ class Ibk(Ranker):
         X, positions = self._start_fit(X, y)
         weights = row_weights(sample_weight, len(positions))
         pool = X[:0] if unlabelled is None else self._check_rows(unlabelled)
-        quotas = np.bincount(positions, weights) / weights.sum() * self.share * pool.shape[0]
         self._train(X, positions, weights)
+        quotas = self.share * self._expected_sizes(np.bincount(positions, weights), pool)
 
         guesses = np.full(pool.shape[0], -1)
         rounds = np.full(pool.shape[0], -1)
@@ -73,6 +73,15 @@ class Ibk(Ranker):
         self.added_ = np.flatnonzero(guesses >= 0)
         self.added_labels_, self.added_rounds_ = self.classes_[guesses[self.added_]], rounds[self.added_]
         return self
+
+    def _expected_sizes(self, labels: Floats, pool: Matrix) -> Floats:
+        """How many unlabelled documents each class should have, going by its share of the labels."""
+        # A tie for the largest class shows that labels were picked so many a class. Their shares then say
+        # nothing, and enforcing them would hand a large class's documents to the small ones.
+        if np.count_nonzero(labels == labels.max()) >= min(3, len(labels)):
+            return np.bincount(self._score(pool).argmax(axis=1), minlength=len(labels)).astype(np.float64)
+        sizes: Floats = labels / labels.sum() * pool.shape[0]
+        return sizes
 
     def _schedule(self) -> Sequence[float | None]:
         return [None] * self.rounds if self.deltas is None else self.deltas

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 Matrix: TypeAlias = Any  # a row for each document, sparse or dense
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -26,7 +27,8 @@ class Ranker(ClassifierMixin, BaseEstimator):
 
     def class_scores(self, X: Matrix) -> Floats:
         """A column for each of `classes_`, however few they are. Higher is likelier."""
-        check_is_fitted(self)
+        if not hasattr(self, "classes_"):
+            raise NotFittedError(f"Call fit on this {type(self).__name__} first.")
         return self._score(self._check_rows(X))
 
     def decision_function(self, X: Matrix) -> Floats:
@@ -47,6 +49,9 @@ class Ranker(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _check_rows(self, X: Matrix) -> Matrix:
+        usual = isinstance(X, sparse.csr_matrix) and X.dtype.kind == "f" and X.shape[1] == self.n_features_in_
+        if usual and np.isfinite(X.data).all():
+            return X  # the full check costs more than scoring a small batch
         return validate_data(self, X, reset=False, ensure_min_samples=0, **_ROWS)
 
     def _check_examples(self, X: Matrix, y: ArrayLike, reset: bool = True) -> tuple[Matrix, NDArray[Any]]:

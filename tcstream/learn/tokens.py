@@ -18,7 +18,9 @@ _BLANK_AND_LOWER = _BLANK.lower()
 # Chinese and Japanese, and the scripts that Unicode breaks by dictionary: Thai, Lao, Khmer, Burmese.
 _UNSPACED = r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Yi}\p{Line_Break=SA}]&&[\p{L}\p{Nl}]]"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
-_RUNS = regex.compile(rf"((?:{_UNSPACED}\p{{M}}*)+)|((?:{_LETTER}\p{{M}}*)+|\p{{So}})", regex.V1)
+_RUNS = regex.compile(
+    rf"({_LETTER}[{_LETTER}\p{{M}}]*|\p{{So}})|({_UNSPACED}[{_UNSPACED}\p{{M}}]*)", regex.V1
+)
 _CHARACTER = regex.compile(r"\P{M}\p{M}*")
 # Soft hyphens, joiners and direction marks sit inside words. A zero-width space stands between them.
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}--\u200b]", regex.V1)
@@ -60,16 +62,19 @@ class Tokeniser:
     def _split(self, text: str) -> tuple[list[str], list[str]]:
         """The words, and the pieces of unspaced text, to which the options for words do not apply."""
         table = _BLANK_AND_LOWER if self.fold_case else _BLANK
-        chunks = text.encode(errors="replace").translate(table).decode().split()
-        if text.isascii():
-            return chunks, []
+        encoded = text.encode(errors="replace").translate(table)
+        blanked = encoded.decode()
+        if blanked.isascii():
+            return blanked.split(), []
+        # Where few words need the slow rules, only those get them. Otherwise one pass over it all is faster.
+        chunks = blanked.split() if len(encoded) < 1.05 * len(blanked) else [blanked]
         words: list[str] = []
         pieces: list[str] = []
         for chunk in chunks:
             if chunk.isascii():
                 words.append(chunk)
                 continue
-            for unspaced, word in _RUNS.findall(self._fold(chunk)):
+            for word, unspaced in _RUNS.findall(self._fold(chunk)):
                 if word:
                     words.append(word)
                 else:

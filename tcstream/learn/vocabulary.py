@@ -2,12 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import repeat
+from itertools import count
 from typing import Self
 from zlib import crc32
 
 import numpy as np
 from scipy.sparse import csr_matrix
+
+
+class _Columns(dict[str, int]):
+    """A dictionary, so that looking up a known term runs no Python code."""
+
+    def __init__(self, terms: Sequence[str], spare: int) -> None:
+        super().__init__(zip(terms, count()))
+        self.known, self.spare = len(terms), spare
+
+    def __missing__(self, term: str) -> int:
+        return self.known + crc32(term.encode()) % self.spare if self.spare else -1
 
 
 class Vocabulary:
@@ -21,7 +32,7 @@ class Vocabulary:
         self.terms = list(terms)
         self.spare = spare
         self.width = max(len(self.terms) + spare, 1)  # estimators refuse a matrix with no columns
-        self._columns = {term: column for column, term in enumerate(self.terms)}
+        self._columns = _Columns(self.terms, spare)
 
     @classmethod
     def of(
@@ -40,18 +51,12 @@ class Vocabulary:
 
     def columns(self, terms: Sequence[str]) -> list[int]:
         """The column of each term; -1 where it has none."""
-        columns = list(map(self._columns.get, terms, repeat(-1)))
-        if self.spare and -1 in columns:
-            known, spare = len(self.terms), self.spare
-            return [
-                column if column >= 0 else known + crc32(term.encode()) % spare
-                for term, column in zip(terms, columns, strict=True)
-            ]
-        return columns
+        return list(map(self._columns.__getitem__, terms))
 
     def count(self, documents: Iterable[Sequence[str]]) -> csr_matrix:
         """A row of term counts for each document."""
-        rows = [np.array(self.columns(terms), dtype=np.int32) for terms in documents]
+        column_of = self._columns.__getitem__
+        rows = [np.fromiter(map(column_of, terms), np.int32, len(terms)) for terms in documents]
         if not rows:
             return csr_matrix((0, self.width))
         columns = np.concatenate(rows)
