@@ -27,6 +27,16 @@ class Goal:
     target_precision: float = 0.95
 
 
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """A document's words, hashed, so that no model holds anyone's text."""
+
+    hashes: NDArray[np.uint32]  # distinct and ascending
+    counts: NDArray[np.float32]
+    wording: NDArray[np.uint32]  # the hashes less those of numbers, which vary from copy to copy
+    keys: tuple[int, ...]  # documents of similar wording are likely to share one
+
+
 @dataclass(slots=True)
 class Document:
     id: int  # grows with arrival
@@ -34,6 +44,8 @@ class Document:
     text: str
     # The encoder's output. The learner fills it in when it first needs it; the caller keeps it.
     vector: NDArray[np.float16] | None = None
+    # A cache, and never stored.
+    terms: Terms | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,40 @@
+"""Why the model ranked a team first."""
+
+import numpy as np
+
+from tcstream.learn.auto.ensemble import Ensemble
+from tcstream.learn.auto.records import Document, Terms
+from tcstream.learn.auto.terms import hashes_of, terms_of, words_of
+from tcstream.learn.auto.tutor import Tutor
+
+WORDS = 8
+_TRIED = 40  # the heaviest terms
+
+
+def telling_words(tutor: Tutor, document: Document, team: int) -> tuple[tuple[str, float], ...]:
+    """What each word adds to the team's lead over the mean of all teams, found by leaving it out.
+
+    The encoder reads no single words, so only the other members are asked.
+    """
+    terms = terms_of(document)
+    heaviest = np.argsort(-tutor.views([document]).words.data, kind="stable")[:_TRIED]
+    views = tutor.views([document, *(_without(terms, place) for place in heaviest)])
+    lead = np.zeros(len(heaviest) + 1)
+    for name, weight in _word_weights(tutor.ensemble).items():
+        scorer = tutor.ensemble.scorers[name]
+        scores = scorer(views[scorer.space])
+        lead += weight * (scores[:, team] - scores.mean(axis=1))
+    words = words_of(document)
+    spelling = dict(zip(hashes_of(words).tolist(), words, strict=True))
+    gains = sorted(zip((lead[0] - lead[1:]).tolist(), terms.hashes[heaviest].tolist(), strict=True))[::-1]
+    return tuple((spelling[term], round(gain, 3)) for gain, term in gains[:WORDS] if gain > 0.001)
+
+
+def _word_weights(ensemble: Ensemble) -> dict[str, float]:
+    weights = {n: ensemble.weights[n] for n, scorer in ensemble.scorers.items() if scorer.space != "meaning"}
+    return weights | {"c-inc": max(weights["c-inc"], 1.0)}
+
+
+def _without(terms: Terms, place: int) -> Document:
+    rest = Terms(np.delete(terms.hashes, place), np.delete(terms.counts, place), terms.wording, terms.keys)
+    return Document(0, "", "", terms=rest)

@@ -1,0 +1,53 @@
+"""The three ways in which members see a document: its words, their latent topics, and its meaning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from tcstream.learn.auto.encoder import Encoder
+from tcstream.learn.auto.records import Document
+from tcstream.learn.auto.terms import Lexicon
+from tcstream.learn.ranker import Floats, Matrix
+
+Space = Literal["words", "topics", "meaning"]
+
+
+@dataclass(frozen=True)
+class Spaces:
+    lexicon: Lexicon
+    basis: Floats | None = None  # LSI: terms by topics
+    centre: Floats | None = None  # the mean of the encoder's vectors, which says nothing about the team
+
+
+class Views:
+    """Some documents as unit rows in each space. Only what is asked for is computed."""
+
+    def __init__(self, documents: Sequence[Document], spaces: Spaces, encoder: Encoder | None) -> None:
+        self.documents = documents
+        self._spaces = spaces
+        self._encoder = encoder
+
+    def __getitem__(self, space: Space) -> Matrix:
+        return getattr(self, space)
+
+    @cached_property
+    def words(self) -> Matrix:
+        return self._spaces.lexicon.rows(self.documents)
+
+    @cached_property
+    def topics(self) -> Floats:
+        return unit(self.words @ self._spaces.basis)
+
+    @cached_property
+    def meaning(self) -> Floats:
+        assert self._encoder is not None and self._spaces.centre is not None
+        vectors = self._encoder.vectors(self.documents).reshape(-1, len(self._spaces.centre))
+        return unit(vectors - self._spaces.centre)
+
+
+def unit(rows: Floats) -> Floats:
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return np.asarray(rows / np.maximum(lengths, 1e-9)[:, None])
