@@ -11,6 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from tcstream.evaluation.corpus import Corpus
 from tcstream.evaluation.splits import Split
 from tcstream.learn.auto.encoder import Encoder
+from tcstream.learn.auto.estimator import AutoClassifier
 from tcstream.learn.auto.records import Document
 from tcstream.learn.methods import Method
 from tcstream.learn.ranker import Floats, Integers, Matrix
@@ -71,12 +72,11 @@ class AutoContender:
     encoder: Encoder | None
 
     def train(self, split: Split) -> Trained:
-        from tcstream.learn.auto.estimator import AutoClassifier
-
         model = AutoClassifier(self.encoder)
-        labels = self.corpus.labels[split.labelled].tolist()
+        labels = [self.corpus.classes[position] for position in self.corpus.labels[split.labelled]]
         model.fit(self._pick(split.labelled), labels, unlabelled=self._pick(split.unlabelled))
-        return Trained(np.asarray(model.classes_), lambda test: model.decision_function(self._pick(test)))
+        classes = np.array([self.corpus.classes.index(name) for name in model.classes_])
+        return Trained(classes, lambda test: model.decision_function(self._pick(test)))
 
     def _pick(self, numbers: Integers) -> list[Document]:
         return [self.corpus.documents[number] for number in numbers]

@@ -1,7 +1,7 @@
 """Labelled documents in memory, checked for what would make an experiment meaningless."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from tcstream.errors import UserError
 from tcstream.history.options import ReadOptions
 from tcstream.history.read import read_history
 from tcstream.history.rows import Row, Skipped
+from tcstream.history.teams import team_key
 from tcstream.learn.auto.records import Document
 from tcstream.learn.ranker import Integers
 
@@ -31,6 +32,8 @@ def read_corpus(train: Path, test: Path | None, options: ReadOptions, quotations
     notes: list[str] = []
     training = _read(train, options, notes)
     testing = _read(test, options, notes) if test else []
+    spellings = {team_key(row.label): row.label for row in training}
+    testing = [replace(row, label=spellings.get(team_key(row.label), row.label)) for row in testing]
     taught = {row.label for row in training}
     if len(taught) == 1:
         raise UserError(

@@ -1,7 +1,7 @@
 """Incremental background knowledge (Silva and Ribeiro, algorithm 1)."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -74,7 +74,7 @@ class Ibk(Ranker):
         self.added_labels_, self.added_rounds_ = self.classes_[guesses[self.added_]], rounds[self.added_]
         return self
 
-    def _expected_sizes(self, labels: Floats, pool: Matrix) -> Floats:
+    def _expected_sizes(self, labels: NDArray[Any], pool: Matrix) -> Floats:
         """How many unlabelled documents each class should have, going by its share of the labels."""
         # A tie for the largest class shows that labels were picked so many a class. Their shares then say
         # nothing, and enforcing them would hand a large class's documents to the small ones.

@@ -36,7 +36,9 @@ class Svm(Ranker):
         if len(present) == 1:
             self.intercept_[present] = 1
             return self
-        machine = LinearSVC(C=self.C, tol=self.tol, dual=True, random_state=self.random_state)
+        # liblinear stops once the rows' gradients agree. With few rows they can do so by chance, and early.
+        tol = self.tol if len(positions) >= 100 else min(self.tol, 1e-3)
+        machine = LinearSVC(C=self.C, tol=tol, dual=True, random_state=self.random_state)
         with few_labels_allowed():
             machine.fit(X, positions, sample_weight=weights)
         self.coef_[present], self.intercept_[present] = machine.coef_, machine.intercept_

@@ -52,8 +52,9 @@ class TfIdf(TransformerMixin, BaseEstimator):
 class TermDistributions(TfIdf):
     """tf-idf × icsd^alpha × csd^beta × sd^gamma, equations 2.2 to 2.6.
 
-    The three are a term's standard deviations between classes, within a class, and over all documents. The
-    second needs the document's class, so `fit_transform` applies it and `transform` cannot.
+    The three are a term's standard deviations between classes, within a class, and over all documents. They
+    need the document's class, so only `fit_transform` applies them. `transform` gives plain tf-idf, which is
+    what reproduces table 4.8.
     """
 
     def __init__(
@@ -69,29 +70,20 @@ class TermDistributions(TfIdf):
         self.beta = beta
         self.gamma = gamma
 
-    def fit(self, X: Matrix, y: ArrayLike | None = None, unlabelled: Matrix = None) -> Self:
+    def fit_transform(self, X: Matrix, y: ArrayLike | None = None, **params: Any) -> Matrix:
         if y is None:
             raise ValueError("Term distributions need the class of each document, y.")
-        super().fit(X, y, unlabelled)
+        rows = self.fit(X, **params)._weigh(X)
         counts = csr_matrix(X, dtype=np.float64)
         _, positions, sizes = np.unique(np.asarray(y), return_inverse=True, return_counts=True)
         class_means = membership(positions, len(sizes), 1 / sizes[positions]) @ counts
-        self.factors_ = _power(_variance(class_means), self.alpha) * _power(_variance(counts), self.gamma)
-        return self
-
-    def fit_transform(self, X: Matrix, y: ArrayLike | None = None, **params: Any) -> Matrix:
-        rows = self.fit(X, y, **params)._weigh(X)
-        counts, labels = csr_matrix(X, dtype=np.float64), np.asarray(y)
-        for label in np.unique(labels):
-            members = labels == label
+        common = _power(_variance(class_means), self.alpha) * _power(_variance(counts), self.gamma)
+        for position in range(len(sizes)):
+            members = positions == position
+            factors = common * _power(_variance(counts[members]), self.beta)
             cells = np.repeat(members, np.diff(rows.indptr))
-            rows.data[cells] *= _power(_variance(counts[members]), self.beta)[rows.indices[cells]]
+            rows.data[cells] *= factors[rows.indices[cells]]
         return _to_unit_length(rows)
-
-    def _weigh(self, X: Matrix) -> Matrix:
-        rows = super()._weigh(X)
-        rows.data *= self.factors_[rows.indices]
-        return rows
 
 
 def _variance(rows: Matrix) -> Floats:
