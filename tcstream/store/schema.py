@@ -100,8 +100,9 @@ messages = Table(
     Column("label_team", Integer),
     Index("messages_by_state", "state", "id"),
     Index("messages_by_time", "received_at"),
-    sparse_index("messages_due", "due_at", "state", "due_at"),
-    sparse_index("messages_asked", "question", "id"),
+    sparse_index("messages_due", "due_at", "state", "due_at", "id"),
+    sparse_index("messages_asked", "question", "id", "question", "state", "burst"),  # covers the queue's scan
+    sparse_index("messages_on_screen", "reviewer"),
     sparse_index("messages_expiring", "question_expires"),
     sparse_index("messages_in_burst", "burst"),
     sparse_index("messages_in_thread", "thread_id"),
@@ -128,6 +129,7 @@ texts = Table(
     Column("subject", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("written_at", Double),  # an imported message's own date
+    Column("pieces", Text),  # what search indexes for scripts that have no spaces
     sparse_index("texts_by_message_id", "message_id"),
 )
 
@@ -161,6 +163,7 @@ labels = Table(
     Column("author", Text, nullable=False),
     Column("at", Double, nullable=False),
     Column("undone", Boolean, nullable=False, server_default=false()),
+    Index("labels_by_author", "author", "at"),
     sqlite_autoincrement=True,
 )
 

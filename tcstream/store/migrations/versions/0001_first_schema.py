@@ -12,14 +12,15 @@ down_revision = None
 
 SEARCH = {
     "sqlite": (
-        "CREATE VIRTUAL TABLE search USING fts5(sender, subject, text, content=texts, content_rowid=id,"
-        " detail=none, columnsize=0, tokenize='unicode61 remove_diacritics 2')",
+        "CREATE VIRTUAL TABLE search USING fts5(sender, subject, text, pieces, content=texts,"
+        " content_rowid=id, detail=none, columnsize=0, tokenize='unicode61 remove_diacritics 2')",
         "CREATE TRIGGER unsearch AFTER DELETE ON texts BEGIN"
-        " INSERT INTO search (search, rowid, sender, subject, text)"
-        " VALUES ('delete', old.id, old.sender, old.subject, old.text); END",
+        " INSERT INTO search (search, rowid, sender, subject, text, pieces)"
+        " VALUES ('delete', old.id, old.sender, old.subject, old.text, old.pieces); END",
     ),
     "postgresql": (
-        "CREATE INDEX search ON texts USING gin (to_tsvector('simple', sender || ' ' || subject || ' ' || text))",
+        "CREATE INDEX search ON texts USING gin (to_tsvector('simple', translate("
+        "sender || ' ' || subject || ' ' || text || ' ' || coalesce(pieces, ''), '@./-+<&~', '        ')))",
     ),
 }
 
