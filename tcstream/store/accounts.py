@@ -19,7 +19,7 @@ def add(connection: Connection, table: Table, name: str, **values: Any) -> bool:
 
 
 def listed(connection: Connection, table: Table) -> Sequence[Row[Any]]:
-    return connection.execute(select(table.c["name", "role", "created_at"]).order_by(table.c.name)).all()
+    return connection.execute(select(*table.c["name", "role", "created_at"]).order_by(table.c.name)).all()
 
 
 def remove(connection: Connection, table: Table, name: str) -> bool:

@@ -1,6 +1,7 @@
 """People's labels. They form a log, and each message points at its current one."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 
@@ -20,24 +21,33 @@ def give(
     _append(connection, rows)
 
 
-def undo(connection: Connection, which: ColumnElement[bool]) -> list[int]:
-    """Takes back the labels that match, and returns their messages, each now with the label that it had before."""
+def given(author: str, since: float, until: float) -> ColumnElement[bool]:
+    in_period = (labels.c.at >= since) & (labels.c.at < until)
+    return (labels.c.author == author) & in_period & labels.c.team_id.is_not(None) & ~labels.c.undone
+
+
+def count_messages(connection: Connection, which: ColumnElement[bool]) -> int:
+    return connection.scalar(select(func.count(labels.c.message.distinct())).where(which)) or 0
+
+
+def undo(connection: Connection, which: ColumnElement[bool], now: float) -> list[int]:
+    """Takes back the labels that match. Returns their messages, each now with its earlier label."""
     take_turn(connection, "labels")
-    struck = connection.execute(
-        update(labels).where(which, ~labels.c.undone).values(undone=True).returning(labels.c.message)
-    )
-    ids = sorted(set(struck.scalars()))
-    for id in ids:
-        history = connection.execute(
-            select(labels).where(labels.c.message == id).order_by(labels.c.serial.desc())
-        ).all()
-        if not history[0].undone:
-            continue
-        # The earlier label moves to the end of the log, where other nodes will see it.
-        earlier = next((row for row in history if not row.undone), None)
-        row = earlier._asdict() if earlier else history[0]._asdict() | {"team_id": None}
-        connection.execute(update(labels).where(labels.c.serial == row.pop("serial")).values(undone=True))
-        _append(connection, [row | {"undone": False}])
+    strike = update(labels).values(undone=True)
+    ids = sorted(set(connection.scalars(strike.where(which, ~labels.c.undone).returning(labels.c.message))))
+    for start in range(0, len(ids), 1000):
+        log = select(labels).where(labels.c.message.in_(ids[start : start + 1000])).order_by(labels.c.serial)
+        rows = connection.execute(log).all()
+        newest = {row.message: row for row in rows}
+        standing = {row.message: row._asdict() for row in rows if not row.undone}
+        # The earlier label, or its absence, moves to the end of the log, where other nodes will see it.
+        moving = [
+            standing.get(id) or row._asdict() | {"team_id": None, "at": now, "undone": False}
+            for id, row in newest.items()
+            if row.undone
+        ]
+        connection.execute(strike.where(labels.c.serial.in_([row.pop("serial") for row in moving])))
+        _append(connection, moving)
     return ids
 
 
@@ -45,7 +55,7 @@ def last_serial(connection: Connection) -> int:
     return connection.scalar(select(func.max(labels.c.serial))) or 0
 
 
-def _append(connection: Connection, rows: list[dict[str, object]]) -> None:
+def _append(connection: Connection, rows: list[dict[str, Any]]) -> None:
     if not rows:
         return
     take_turn(connection, "labels")  # so that serials become visible in order

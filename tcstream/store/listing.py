@@ -1,0 +1,145 @@
+"""Finds messages, newest first, in a time that does not grow with the store.
+
+Each filter has an index that yields ids in order. The indexes take turns: a batch of ids from one is checked
+against all the filters, and all resume below that batch. So the rarest filter sets the pace, whichever it is.
+Where none is rare but their combination is, the page ends early, with a cursor from which to go on.
+"""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, select, true
+
+from tcstream.store import search
+from tcstream.store.schema import State, bodies, events, labels, messages, texts
+
+PAGE_SECONDS = 0.03
+LAST_ID = 2**63 - 1
+_BATCH = 60
+_DISORDER = 1000  # ids follow arrival times only roughly, when nodes' clocks differ
+
+_JOINED = messages.outerjoin(texts, texts.c.id == messages.c.id)
+_SUMMARY = select(messages, *texts.c["sender", "subject", "message_id", "written_at"]).select_from(_JOINED)
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    query: str = ""
+    state: State | None = None
+    team: int | None = None  # its label, or else where it was sent
+    since: float | None = None
+    until: float | None = None
+    message_id: str = ""
+
+
+def page(
+    connection: Connection, by: Filter, limit: int, below: int = LAST_ID
+) -> tuple[list[int], int | None]:
+    """The ids that match, and the `below` of the next page, if there may be one."""
+    stop_at = time.monotonic() + PAGE_SECONDS
+    first, last = _id_range(connection, by)
+    below = min(below, last + 1)
+    words = search.candidates(connection, by.query) if by.query else None
+    matching = select(messages.c.id).select_from(_JOINED).where(*_conditions(by))
+    sources = _sources(by, words)
+    size = max(_BATCH, limit + 1) if len(sources) == 1 else _BATCH
+    found: list[int] = []
+    for turn, source in enumerate(cycle(sources), 1):
+        # The index of words is quick to read in order, and slow to ask about one message.
+        wanted = size * 8 if turn > 1 and source == [words] else size
+        batch = _newest(connection, source, first, below, wanted)
+        ids = list(connection.scalars(matching.where(messages.c.id.in_(batch))))
+        if ids and words is not None and source != [words]:
+            ids = list(connection.scalars(words.where(words.selected_columns[0].in_(ids))))
+        found += sorted(ids, reverse=True)
+        if len(found) > limit:
+            return found[:limit], found[limit - 1]
+        if len(batch) < wanted:
+            return found, None
+        below = batch[-1]
+        if turn >= len(sources) and time.monotonic() > stop_at:
+            break
+    return found, below
+
+
+def summaries(connection: Connection, ids: Sequence[int]) -> list[Row[Any]]:
+    """In the order of the ids, without any that have been erased."""
+    rows = {row.id: row for row in connection.execute(_SUMMARY.where(messages.c.id.in_(ids)))}
+    return [rows[id] for id in ids if id in rows]
+
+
+def arrival_times(connection: Connection, ids: Collection[int]) -> dict[int, float]:
+    query = select(messages.c.id, messages.c.received_at).where(messages.c.id.in_(ids))
+    return dict(connection.execute(query).all())
+
+
+def arrival_near(connection: Connection, id: int) -> float | None:
+    query = select(messages.c.received_at).where(messages.c.id >= id).order_by(messages.c.id).limit(1)
+    return connection.scalars(query).first()
+
+
+def original(connection: Connection, id: int) -> bytes | None:
+    return connection.scalars(select(bodies.c.raw).where(bodies.c.id == id)).first()
+
+
+def text(connection: Connection, id: int) -> str:
+    return connection.scalar(select(texts.c.text).where(texts.c.id == id)) or ""
+
+
+def history(connection: Connection, id: int) -> tuple[Sequence[Row[Any]], Sequence[Row[Any]]]:
+    """A message's latest events and labels, newest first."""
+    noted = select(events).where(events.c.message == id).order_by(events.c.id.desc())
+    given = select(labels).where(labels.c.message == id).order_by(labels.c.serial.desc())
+    return connection.execute(noted.limit(200)).all(), connection.execute(given.limit(200)).all()
+
+
+def _conditions(by: Filter) -> list[ColumnElement[bool]]:
+    return [
+        *search.conditions(by.query),
+        messages.c.state == by.state if by.state else true(),
+        func.coalesce(messages.c.label_team, messages.c.team_id) == by.team if by.team else true(),
+        true() if by.since is None else messages.c.received_at >= by.since,
+        true() if by.until is None else messages.c.received_at < by.until,
+        texts.c.message_id == by.message_id if by.message_id else true(),
+    ]
+
+
+def _sources(by: Filter, words: Select[int] | None) -> list[list[Select[int]]]:
+    """For each filter, the queries whose ids together include all that pass it."""
+    ids = select(messages.c.id)
+    sources = [] if words is None else [[words]]
+    if by.message_id:
+        sources.append([select(texts.c.id).where(texts.c.message_id == by.message_id)])
+    if by.state:
+        sources.append([ids.where(messages.c.state == by.state)])
+    if by.team:
+        sources.append(
+            [ids.where(messages.c.label_team == by.team), ids.where(messages.c.team_id == by.team)]
+        )
+    return sources or [[ids]]
+
+
+def _newest(
+    connection: Connection, source: list[Select[int]], first: int, below: int, count: int
+) -> list[int]:
+    ids: set[int] = set()
+    for query in source:
+        id = query.selected_columns[0]
+        ids.update(connection.scalars(query.where(id >= first, id < below).order_by(id.desc()).limit(count)))
+    return sorted(ids, reverse=True)[:count]
+
+
+def _id_range(connection: Connection, by: Filter) -> tuple[int, int]:
+    """The lowest and highest id that can be in the period."""
+    at, id = messages.c.received_at, messages.c.id
+    first, last = 0, LAST_ID - 1
+    if by.since is not None:
+        earliest = select(id).where(at >= by.since).order_by(at, id).limit(_DISORDER).subquery()
+        first = connection.scalar(select(func.min(earliest.c.id))) or LAST_ID
+    if by.until is not None:
+        latest = select(id).where(at < by.until).order_by(at.desc(), id.desc()).limit(_DISORDER).subquery()
+        last = connection.scalar(select(func.max(latest.c.id))) or 0
+    return first, last

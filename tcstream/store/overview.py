@@ -1,0 +1,71 @@
+"""The overview's figures. Each comes from a bounded number of the latest rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Integer, Row, cast, func, select
+
+from tcstream.store.labels import last_serial
+from tcstream.store.schema import State, labels, messages, models
+
+RECENT_MESSAGES = 20_000
+RECENT_LABELS = 5_000
+COUNT_LIMIT = 100_000
+
+_STEPS = (5, 15, 30, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86_400)
+_PERIODS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    start: float
+    routed: int
+    held: int
+
+
+def traffic(connection: Connection, now: float) -> tuple[int, list[Period]]:
+    """Recent decisions, in periods of a round number of seconds. Returns that number too."""
+    newest = connection.scalar(select(func.max(messages.c.id))) or 0
+    recent = (messages.c.id > newest - RECENT_MESSAGES) & messages.c.action.is_not(None)
+    oldest = connection.scalar(select(messages.c.received_at).where(recent).order_by(messages.c.id).limit(1))
+    if oldest is None:
+        return _STEPS[0], []
+    step = next((step for step in _STEPS if step * (_PERIODS - 1) >= now - oldest), _STEPS[-1])
+    # PostgreSQL's cast rounds, and SQLite may have no floor().
+    share = messages.c.received_at / step
+    number = cast(share if connection.dialect.name == "sqlite" else func.floor(share), Integer).label(
+        "number"
+    )
+    routed, held = (func.count().filter(messages.c.action == action) for action in ("route", "hold"))
+    rows = connection.execute(select(number, routed, held).where(recent).group_by(number))
+    counts = {row[0]: row[1:] for row in rows}
+    last = int(now // step)
+    return step, [Period(n * step, *counts.get(n, (0, 0))) for n in range(last - _PERIODS + 1, last + 1)]
+
+
+def count_in(connection: Connection, state: State) -> int:
+    rows = select(messages.c.id).where(messages.c.state == state).limit(COUNT_LIMIT).subquery()
+    return connection.scalar(select(func.count()).select_from(rows)) or 0
+
+
+def oldest_held(connection: Connection) -> float | None:
+    held = select(messages.c.received_at).where(messages.c.state == State.HELD)
+    return connection.scalars(held.order_by(messages.c.id).limit(1)).first()
+
+
+def confusions(connection: Connection) -> Sequence[Row[int, int, int]]:
+    """The model's choice, the team that a person chose instead, and how often, among the latest labels."""
+    pair = (messages.c.decided_team, labels.c.team_id)
+    current = (messages.c.id == labels.c.message) & (messages.c.label_serial == labels.c.serial)
+    query = select(*pair, func.count()).select_from(labels.join(messages, current))
+    recent = labels.c.serial > last_serial(connection) - RECENT_LABELS
+    query = query.where(recent, messages.c.confidence.is_not(None), pair[0] != pair[1])
+    return connection.execute(query.group_by(*pair)).all()
+
+
+def latest_models(connection: Connection, running: int | None, count: int) -> Sequence[Row[Any]]:
+    """Newest first. The running one is among them, however old."""
+    latest = select(models.c.id).order_by(models.c.id.desc()).limit(count)
+    query = select(models).where(models.c.id.in_([*connection.scalars(latest), running]))
+    return connection.execute(query.order_by(models.c.id.desc())).all()
