@@ -9,14 +9,14 @@ from tcstream.history.options import ReadOptions
 # Where a file has several, the earlier name wins. Case, spaces and punctuation do not count.
 _USUAL_NAMES = {
     "label": "label team group queue category teamname groupname queuename assignedteam assignedgroup "
-    "assignmentgroup department labels gruppe abteilung kategorie équipe groupe catégorie equipo grupo categoría "
-    "groupid",
+    "assignmentgroup department labels gruppe abteilung kategorie équipe groupe catégorie equipo grupo "
+    "categoría groupid",
     "text": "text body message description messagebody emailbody bodytext messagetext content "
     "nachricht beschreibung inhalt texte corps texto mensaje descripción",
     "raw": "raw",
     "subject": "subject title summary shortdescription betreff titel objet sujet asunto título",
-    "date": "date createdat created createddate datecreated createdtime createdon received receivedat datereceived "
-    "timestamp datetime openedat opened sent datum erstellt erstelltam fecha",
+    "date": "date createdat created createddate datecreated createdtime createdon received receivedat "
+    "datereceived timestamp datetime openedat opened sent datum erstellt erstelltam fecha",
     "sender": "sender from fromaddress senderemail requesteremail customeremail requester absender von",
     "message_id": "messageid",
     "outlook": "fromtype",  # only Outlook's export has it
@@ -63,9 +63,9 @@ def what_is_missing(file: str, names: Sequence[object], options: ReadOptions) ->
             return UserError(f"{file} has no column {name!r}. Give --{role}-column one of these: {listed}.")
     if not has_body(columns):
         return UserError(
-            f"{file} has no column with the message body (text, body, message or description). It has: {listed}. "
-            "If one of these is the body, name it with --text-column. Zendesk's CSV export and Zammad's reports "
-            "hold no body: use Zendesk's JSON export, or the mailbox itself."
+            f"{file} has no column with the message body (text, body, message or description). "
+            f"It has: {listed}. If one of these is the body, name it with --text-column. Zendesk's CSV "
+            "export and Zammad's reports hold no body: use Zendesk's JSON export, or the mailbox itself."
         )
     if "label" not in columns and "outlook" not in columns and not options.team:
         return UserError(

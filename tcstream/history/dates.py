@@ -45,7 +45,7 @@ _PARSER = parser.parser(_Words())
 
 
 class Dates:
-    """Reads one file's dates. Whether 01/02/2024 is in January is settled by its other dates, or by the user."""
+    """Reads one file's dates. Its other dates, or the user, settle whether 01/02/2024 is in January."""
 
     def __init__(self, order: str | None, all_dates: Callable[[], Iterable[tuple[str, object]]]) -> None:
         self._order = order

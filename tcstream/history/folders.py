@@ -1,78 +1,91 @@
-"""Walks Maildirs and folders of mail, and says which names in each file's path may be its team."""
+"""Walks Maildirs, folders of mail and zip files, and says which names in a file's path may be its team."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from imapclient import imap_utf7
 
 from tcstream.errors import UserError
+from tcstream.history.teams import PERIOD
 
 Folder = tuple[str, ...]
 
 _MAILDIR = ("cur", "new")
 _SUFFIXES = re.compile(r"(?:\.(?:mbox|mbx|sbd|eml|txt|csv|tsv|xlsx|jsonl?|zip|gz))+$", re.I)
 _BOOKKEEPING = re.compile(
-    r"dovecot[-.].*|courierimap.*|maildirfolder|maildirsize|subscriptions|table_of_contents|thumbs\.db|desktop\.ini"
-    r"|__macosx|.*\.(?:msf|plist|lock)|~\$.*",
+    r"\..*|dovecot[-.].*|courierimap.*|maildirfolder|maildirsize|table_of_contents|thumbs\.db"
+    r"|desktop\.ini|__macosx|.*\.(?:msf|plist|lock)|~\$.*",
     re.I,
 )
-_DIGITS = re.compile(r"(\d+)")
+_DIGITS = re.compile(r"\d+")
 
 
-def plain_name(name: str) -> str:
-    return _SUFFIXES.sub("", name)
+@dataclass(frozen=True, slots=True)
+class Found:
+    path: Traversable
+    between: Folder  # the folders between the root and the file
+    root: Folder  # the root's name, if all that it holds is one team's
+
+    @property
+    def folder_of_message(self) -> Folder:
+        return self._or_root(self.between)
+
+    @property
+    def folder_of_mailbox(self) -> Folder:
+        return self._or_root(self.between + _names(self.path.name))
+
+    def _or_root(self, folder: Folder) -> Folder:
+        return self.root if all(map(_says_nothing, folder)) else folder
 
 
-def is_bookkeeping(name: str) -> bool:
-    return name.startswith(".") or bool(_BOOKKEEPING.fullmatch(name))
+def lone_file(path: Path) -> Found:
+    return Found(path, (), _own_name(path.resolve().parent.parts))
 
 
-def walk(root: Path) -> Iterator[tuple[Path, Folder, Folder]]:
-    """Each file, with the folders between the root and it, and the team's folder if it is a single message."""
+def walk(root: Traversable) -> Iterator[Found]:
     try:
+        above = (root.resolve() if isinstance(root, Path) else Path(str(root))).parts
         files, folders = _listing(root)
         while len(folders) == 1 and not files and folders[0] not in _MAILDIR:  # such as Takeout/Mail
-            root /= folders[0]
+            root, above = root / folders[0], (*above, folders[0])
             files, folders = _listing(root)
-        # A folder with no folders of its own is one team's; else mail that lies loose in it is nobody's.
-        alone = not set(folders).difference(_MAILDIR)
-        own = _names(
-            root.absolute().parent.name
-            if root.name in _MAILDIR
-            else Path(os.path.normpath(root.absolute())).name
-        )
-        for path, folder in _walk(root, (), set()):
-            yield path, folder, own if alone else folder
+        # Beside the teams' folders, loose mail is nobody's.
+        own = _own_name(above) if all(map(_says_nothing, folders)) else ()
+        for path, between in _walk(root, (), set()):
+            yield Found(path, between, own)
     except OSError as error:
         raise UserError(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.") from error
 
 
-def _walk(directory: Path, folder: Folder, seen: set[Path]) -> Iterator[tuple[Path, Folder]]:
-    if (real := directory.resolve()) in seen:  # a link back up
-        return
-    seen.add(real)
+def _walk(directory: Traversable, between: Folder, seen: set[Path]) -> Iterator[tuple[Traversable, Folder]]:
+    if isinstance(directory, Path):
+        if (real := directory.resolve()) in seen:  # a link back up
+            return
+        seen.add(real)
     files, folders = _listing(directory)
     for name in files:
-        yield directory / name, folder
+        yield directory / name, between
     for name in folders:
         is_maildir = name in _MAILDIR and ("cur" in folders or (directory / "tmp").is_dir())
-        yield from _walk(directory / name, folder if is_maildir else folder + _names(name), seen)
+        yield from _walk(directory / name, between if is_maildir else between + _names(name), seen)
 
 
-def _listing(directory: Path) -> tuple[list[str], list[str]]:
+def _listing(directory: Traversable) -> tuple[list[str], list[str]]:
     files, folders = [], []
-    with os.scandir(directory) as listing:
-        for entry in listing:
-            if entry.is_dir():
-                if not is_bookkeeping(entry.name) or any(Path(entry, name).is_dir() for name in _MAILDIR):
-                    folders.append(entry.name)
-            elif entry.is_file() and not is_bookkeeping(entry.name):
+    for entry in directory.iterdir():
+        hidden = _BOOKKEEPING.fullmatch(entry.name)
+        if not entry.is_dir():
+            if entry.is_file() and not hidden:
                 files.append(entry.name)
-    if "tmp" in folders and set(folders).intersection(_MAILDIR):
-        folders.remove("tmp")  # deliveries that are not yet whole
+        elif not hidden or any((entry / name).is_dir() for name in _MAILDIR):
+            folders.append(entry.name)
+    if "cur" in folders:  # a Maildir keeps no mail beside its folders, and none that is whole in tmp
+        files = [name for name in files if name != "subscriptions"]
+        folders = [name for name in folders if name != "tmp"]
     return sorted(files, key=_by_number), sorted(folders, key=_by_number)
 
 
@@ -81,10 +94,18 @@ def _by_number(name: str) -> str:
     return _DIGITS.sub(lambda digits: digits[0].zfill(12), name)
 
 
-def _names(directory: str) -> Folder:
-    if not directory.startswith("."):
-        return (plain_name(directory),)
+def _says_nothing(name: str) -> bool:
+    return name in (*_MAILDIR, "mbox") or bool(PERIOD.fullmatch(name))
+
+
+def _own_name(path: Folder) -> Folder:
+    return next((_names(name) for name in reversed(path) if not _says_nothing(name)), ())
+
+
+def _names(entry: str) -> Folder:
+    if not entry.startswith("."):
+        return (_SUFFIXES.sub("", entry),)
     with suppress(UnicodeError):  # Maildir++ spells its folders as IMAP does
-        if re.search(r"&[\w+,]*-", directory):
-            directory = imap_utf7.decode(directory.encode("ascii"))
-    return tuple(directory[1:].split("."))
+        if re.search(r"&[\w+,]*-", entry):
+            entry = imap_utf7.decode(entry.encode("ascii"))
+    return tuple(entry[1:].split("."))

@@ -79,14 +79,16 @@ def _checked(address: str) -> SplitResult:
     return url
 
 
+def _is_local(client: IMAPClient) -> bool:
+    return ip_address(client.socket().getpeername()[0]).is_loopback
+
+
 def _log_in(client: IMAPClient, url: SplitResult) -> None:
-    if url.scheme == "imap" and not ip_address(client.socket().getpeername()[0]).is_loopback:
+    if url.scheme == "imap" and (client.has_capability("LOGINDISABLED") or not _is_local(client)):
         if not client.has_capability("STARTTLS"):
             raise UserError(
-                f"{url.hostname} offers no encryption here, so the password was not sent. Use imaps://."
+                f"{url.hostname} offers no encryption, so the password was not sent. Use imaps://."
             )
-        client.starttls()
-    elif url.scheme == "imap" and client.has_capability("LOGINDISABLED"):
         client.starttls()
     user = unquote(url.username or "")
     if token := _secret(TOKEN_VARIABLE):

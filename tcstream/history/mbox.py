@@ -1,4 +1,4 @@
-"""Splits an mbox in one pass. The standard library's reader indexes the whole file first, and cannot read gzip."""
+"""Splits an mbox in one pass. The standard reader indexes the whole file first, and cannot read gzip."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import IO
 from tcstream.history.sources import LARGEST_ITEM
 from tcstream.mail.headers import FIELD_START, parse_date
 
-# Many programs leave "From " unescaped in a body, so the line must hold a time or one word, and a header follow.
+# Many programs leave "From " unescaped in a body, so ask for a time or a single word, and then a header.
 _FROM_LINE = (
     rb"From (?:(?=[^\n]{0,300}\d:\d\d)[^\n]{0,400}+|\S{0,300}+[ \r]{0,9}+)\n(?=>From |%s)" % FIELD_START
 )

@@ -1,15 +1,16 @@
-"""JSON: one object a line, an array of objects, or an object that wraps such an array, as Zendesk's API gives."""
+"""JSON: one object a line, an array of objects, or such an array inside a wrapper, as APIs give it."""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice
 from typing import IO, Any
 
 from tcstream.errors import UserError
 from tcstream.history import zendesk
-from tcstream.history.columns import find_columns, what_is_missing
+from tcstream.history.columns import find_columns, has_body, what_is_missing
 from tcstream.history.options import ReadOptions
 from tcstream.history.records import Record
 from tcstream.history.rows import BadRow, Skipped
@@ -63,7 +64,7 @@ def _values(source: Source, options: ReadOptions) -> tuple[Values, dict[str, str
     if head.startswith("[") and not re.match(r"\[[^\n]*\]\s*\n\{", head):
         return _stream(source, _ARRAY), {}
     wrapper = _WRAPPER.search(head)
-    if wrapper and not _is_inside_a_record(head[: wrapper.start()], options):
+    if wrapper and not _starts_with_a_record(head, wrapper.start(), options):
         listed = (value[1] for value in _stream(source, _GROUPS) if not isinstance(value, Skipped))
         groups = {str(group.get("id")): str(group.get("name")) for group in listed if isinstance(group, dict)}
         return _stream(source, _WRAPPER), groups
@@ -71,10 +72,12 @@ def _values(source: Source, options: ReadOptions) -> tuple[Values, dict[str, str
     return _stream(source, _NO_OPENING) if indented else _lines(source), {}
 
 
-def _is_inside_a_record(before: str, options: ReadOptions) -> bool:
-    return before.count("{") > before.count("}") + 1 or "label" in find_columns(
-        re.findall(r'"([^"]*+)"\s*:', before), options
-    )
+def _starts_with_a_record(head: str, array_at: int, options: ReadOptions) -> bool:
+    """A record may hold an array of its own, such as the items of an order."""
+    with suppress(ValueError, RecursionError):
+        first = _DECODER.raw_decode(head)[0]
+        return isinstance(first, dict) and has_body(find_columns(list(first), options))
+    return head.count("{", 0, array_at) > head.count("}", 0, array_at) + 1
 
 
 def _lines(source: Source) -> Values:
@@ -97,11 +100,13 @@ def _stream(source: Source, opening: re.Pattern[str]) -> Values:
                     yield place, window.value()
                 except (ValueError, RecursionError) as error:
                     raise UserError(
-                        f"{place}: this is not valid JSON ({_cause(error)}), so nothing after it can be read. "
+                        f"{place}: this is not valid JSON ({_cause(error)}), so the rest cannot be read. "
                         "Mend it, or export the file again."
                     ) from error
             if opening is _NO_OPENING:
                 return
+            if not window.next_character():
+                raise UserError(f"{source.name} is cut short. Copy or export it again.")
 
 
 def _cause(error: Exception) -> str:

@@ -6,13 +6,13 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from os.path import commonprefix
-from pathlib import Path, PurePosixPath
+from importlib.resources.abc import Traversable
+from pathlib import Path
 
 from tcstream.errors import UserError
 from tcstream.history import mbox
 from tcstream.history.delimited import delimited_records
-from tcstream.history.folders import Folder, is_bookkeeping, plain_name, walk
+from tcstream.history.folders import Folder, Found, lone_file, walk
 from tcstream.history.mails import stored_mail
 from tcstream.history.objects import json_records
 from tcstream.history.options import ReadOptions
@@ -29,6 +29,7 @@ Items = Iterator[Row | Skipped]
 _DEFAULTS = ReadOptions()
 _IMAP = re.compile(r"imaps?:/", re.I)
 _ZIP = b"PK\x03\x04"
+_USUAL_ZIP = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _MAIL = re.compile(
     rb"(?:\xef\xbb\xbf)?(?=%s)(?:[^\r\n]++\r?\n)*?(?:from|to|subject|date|message-id|received):"
     % FIELD_START,
@@ -37,10 +38,10 @@ _MAIL = re.compile(
 _TABLE_NAME = re.compile(r"\.(?:csv|tsv|xlsx|json|jsonl|ndjson)(?:\.gz)?$", re.I)
 _DISCARDED = re.compile(r"[:!;]2,[A-Z]*[DT][A-Za-z]*$")  # Maildir's flags for a draft and for deleted mail
 _OTHER_FORMATS = {
-    rb"!BDN": "an Outlook PST file. Convert it with `readpst -r`, and give the folder that this writes",
-    rb"\xd0\xcf\x11\xe0": "an xls or msg file, or a workbook with a password. Save it as xlsx, CSV or eml",
-    rb"(?s:.{257})ustar|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|Rar!\x1a": "an archive. Unpack it first",
-    rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8|SQLite format|PAR1|\x7fELF": "not text or mail. Give a mailbox or a table",
+    rb"!BDN": "an Outlook PST file. Convert it with `readpst`, and give the folder that this writes",
+    rb"\xd0\xcf\x11\xe0": "an xls, msg or locked xlsx file. Save it as plain xlsx, CSV or eml",
+    rb"(?s:.{257})ustar[ \0]|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd": "an archive. Unpack it first",
+    rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8|SQLite format|PAR1|\x7fELF": "not text. Give a mailbox or a table",
 }
 
 
@@ -73,23 +74,22 @@ class _Reader:
 
             yield from read_imap(str(given), self._teams, self._options)
         elif path.is_dir():
-            for file, folder, mail_folder in walk(path):
-                yield from self._found(self._source(file, folder), mail_folder)
+            yield from self._tree(path)
         elif path.is_file():
-            parent = plain_name(path.absolute().parent.name)
-            yield from self._file(self._source(path, (parent,) if path.name == "mbox" else ()), (parent,))
+            found = lone_file(path)
+            yield from self._file(self._source(found), found.folder_of_message)
         else:  # a pipe can be read only once
-            with tempfile.NamedTemporaryFile() as copy, path.open("rb") as pipe:
-                shutil.copyfileobj(pipe, copy)
-                copy.flush()
-                yield from self._file(
-                    Source(str(path), (), partial(open, copy.name, "rb"), self._options.encoding), ()
-                )
+            with tempfile.TemporaryDirectory() as scratch, path.open("rb") as pipe:
+                with (copy := Path(scratch, "copy")).open("wb") as file:
+                    shutil.copyfileobj(pipe, file)
+                yield from self._file(Source(str(path), (), copy, self._options.encoding), ())
 
-    def _source(self, path: Path, folder: Folder) -> Source:
-        return Source(
-            str(path), (*folder, plain_name(path.name)), partial(path.open, "rb"), self._options.encoding
-        )
+    def _source(self, found: Found) -> Source:
+        return Source(str(found.path), found.folder_of_mailbox, found.path, self._options.encoding)
+
+    def _tree(self, root: Traversable) -> Items:
+        for found in walk(root):
+            yield from self._found(self._source(found), found.folder_of_message)
 
     def _found(self, source: Source, mail_folder: Folder) -> Items:
         """A file in a folder or an archive, where much else may lie."""
@@ -152,43 +152,28 @@ class _Reader:
 
                 yield from self._table(source, workbook_records)
                 return
-            if {"mimetype", "[Content_Types].xml"}.intersection(archive.namelist()) or "!/" in source.name:
-                raise UserError(
-                    f"{source.name} is a kind of document that cannot be read. Save it as xlsx or CSV."
-                )
-            members = [
-                (entry, PurePosixPath(entry.filename).parts)
-                for entry in archive.infolist()
-                if not entry.is_dir()
-            ]
-            members = [(entry, names) for entry, names in members if not any(map(is_bookkeeping, names))]
-            wrappers = len(commonprefix([names[:-1] for _, names in members]))
-            for entry, names in members:
-                if entry.flag_bits & 1 or entry.compress_type not in (
-                    zipfile.ZIP_STORED,
-                    zipfile.ZIP_DEFLATED,
-                ):
-                    raise UserError(
-                        f"{source.name} has a password or an unusual compression. Unpack it first."
-                    )
-                path = tuple(map(plain_name, names))
-                member = Source(
-                    f"{source.name}!/{entry.filename}",
-                    path[wrappers:],
-                    partial(archive.open, entry),
-                    source.encoding,
-                )
-                yield from self._found(member, path[wrappers:-1] or path[-2:-1] or source.folder)
+            is_document = {"mimetype", "[Content_Types].xml"}.intersection(archive.namelist())
+            if is_document or not isinstance(source.path, Path):
+                raise UserError(f"{source.name} is in a format that cannot be read. Save it as xlsx or CSV.")
+            if any(
+                entry.flag_bits & 1 or entry.compress_type not in _USUAL_ZIP for entry in archive.infolist()
+            ):
+                raise UserError(f"{source.name} has a password or an unusual compression. Unpack it first.")
+            archive.filename = source.name
+            yield from self._tree(zipfile.Path(archive))
 
 
 def _is_mail(source: Source) -> bool:
-    """A single message. It may start as an mbox does, so there the name decides."""
-    if source.name.lower().endswith((".eml", ".eml.gz")) or Path(source.name).parent.name in ("cur", "new"):
-        return not _TABLE_NAME.search(source.name) and not source.name.endswith(".mbox")
+    """A single message. It may start as an mbox does, so there its name or its Maildir decides."""
+    name = source.name.lower().removesuffix(".gz")
+    if _TABLE_NAME.search(name) or name.endswith(".mbox") or source.head.startswith((b"{", b"[")):
+        return False
+    if name.endswith(".eml"):
+        return True
     return (
-        not _TABLE_NAME.search(source.name)
-        and not source.head.startswith(b"{")
-        and bool(_MAIL.match(source.head))
+        Path(source.name).parent.name == "cur"
+        if mbox.is_mbox(source.head)
+        else bool(_MAIL.match(source.head))
     )
 
 

@@ -4,10 +4,11 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib.resources.abc import Traversable
 from typing import IO, cast
 
 from tcstream.errors import UserError
@@ -24,13 +25,13 @@ _GZIP = b"\x1f\x8b"
 class Source:
     name: str  # as the user knows it
     folder: tuple[str, ...]  # the names in its path that may say whose mail it holds
-    opener: Callable[[], IO[bytes]]
+    path: Traversable
     encoding: str = ""
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         try:
-            with self.opener() as file:
+            with self.path.open("rb") as file:
                 zipped = file.read(2) == _GZIP
                 file.seek(0)
                 yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if zipped else file

@@ -34,8 +34,8 @@ _NO_TEAM = re.compile(
     r"|archiviati|aperti|da leggere|importanti|speciali|postvak in|gearchiveerd|geopend|ongelezen|belangrijk"
     r"|met ster"
 )
-_PERIOD = re.compile(
-    r"(?:19|20)\d\d(?:[-_. ]?(?:\d\d?|q\d|(?:jan|feb|ma|apr|ju|aug|sep|oct|nov|dec)[a-z]*))?"
+PERIOD = re.compile(
+    r"(?:19|20)\d\d(?:[-_. ]?(?:\d\d?|q\d|(?:jan|feb|ma|apr|ju|aug|sep|oct|nov|dec)[a-z]*))?", re.I
 )
 
 
@@ -89,7 +89,7 @@ class Teams:
                 kept.append(name)
             elif reason := next((why for why, names in _NOT_REQUESTS.items() if names.fullmatch(plain)), ""):
                 raise BadRow(reason)
-            elif not _NO_TEAM.fullmatch(plain) and not _PERIOD.fullmatch(plain):
+            elif not _NO_TEAM.fullmatch(plain) and not PERIOD.fullmatch(plain):
                 team = team if kept else ""
                 kept.append(name)
         return team or "/".join(kept)

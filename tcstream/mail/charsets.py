@@ -1,10 +1,15 @@
 """Bytes to strings that any database takes."""
 
+import codecs
+from functools import lru_cache
+
 import chardet
 import webencodings
 
 # Browsers read these labels as Windows-1252, but mailers put them on UTF-8 as well.
 _NO_LABEL = frozenset({"", "us-ascii", "ascii"})
+# Browsers have dropped these, but Exchange still writes its bounces in UTF-7.
+_MAIL_ONLY = frozenset({"utf-7", "unicode-1-1-utf-7", "iso-2022-kr", "hz-gb-2312"})
 # What Windows and spreadsheets write. With every encoding to choose from, short Western text is misjudged.
 _USUAL = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251")
 _EAST_ASIAN = ("cp932", "gb18030", "cp949", "big5")
@@ -12,10 +17,17 @@ _EAST_ASIAN = ("cp932", "gb18030", "cp949", "big5")
 
 def to_text(data: bytes, charset: str = "") -> str:
     """Labels mean what they mean to a browser: ks_c_5601-1987 is CP949, and iso-8859-1 is CP1252."""
-    encoding = None if charset.lower() in _NO_LABEL else webencodings.lookup(charset)
-    if encoding:
-        return storable(webencodings.decode(data, encoding)[0])
+    if codec := codec_of(charset):
+        return storable(webencodings.decode(data, codec)[0])
     return storable(data.decode("ascii" if data.isascii() else encoding_of(data), "replace"))
+
+
+@lru_cache(maxsize=256)
+def codec_of(charset: str) -> webencodings.Encoding | None:
+    label = charset.lower()
+    if label in _MAIL_ONLY:
+        return webencodings.Encoding(label, codecs.lookup(label))
+    return None if label in _NO_LABEL else webencodings.lookup(label)
 
 
 def encoding_of(data: bytes) -> str:

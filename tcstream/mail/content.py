@@ -12,7 +12,7 @@ from tcstream.mail.parts import Part
 _TEXT_TYPES = frozenset({"text/plain", "text/html", "text/enriched", "text/richtext", "text/markdown"})
 _PLUMBING = re.compile(r"signature$|pgp-encrypted$|delivery-status$|notification$|rfc822-headers$")
 _META_CHARSET = re.compile(rb"""charset=["']?([\w-]++)""", re.I)
-_SOFT_BREAK = re.compile(r"(?<!\n--) \n(?![>\n])")
+_SOFT_BREAK = re.compile(r"^(?!>|-- $)(.*) \n(?![>\n])", re.M)
 _SEE_HTML = re.compile(r"\bhtml\b", re.I)
 _STUB_CHARACTERS = 200  # "Please view this message in an HTML reader"
 _BYTES_PER_CHARACTER = 12  # at worst: four bytes, each quoted as three
@@ -86,7 +86,7 @@ class TextReader:
             self._tags_left -= text.count("<")
             text = storable(html_to_text(text))
         elif part.options.get("format", "").lower() == "flowed":  # RFC 3676, 4.2
-            text = _SOFT_BREAK.sub("" if part.options.get("delsp", "").lower() == "yes" else " ", text)
+            text = _SOFT_BREAK.sub(r"\1" if part.options.get("delsp", "").lower() == "yes" else r"\1 ", text)
         text = text.strip()[: self._characters_left]
         self._characters_left -= len(text)
         return text

@@ -11,7 +11,7 @@ from email.utils import parsedate_to_datetime
 from urllib.parse import unquote_to_bytes
 
 from tcstream.mail import limits
-from tcstream.mail.charsets import to_text
+from tcstream.mail.charsets import codec_of, to_text
 
 Fields = tuple[tuple[str, str], ...]
 
@@ -31,6 +31,8 @@ _NOT_BASE64 = bytes(
     set(range(256)) - set(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/")
 )
 
+_MOST_PADDING = 5000
+
 _QUOTED = r'"((?:[^"\\]++|\\.)*+)"?'
 _PARAMETER = re.compile(rf'[;\s]([^\s;=*"]++)(?:\*(\d{{1,3}}+))?(\*)?\s*+=\s*+(?:{_QUOTED}|([^;]*+))')
 _ADDRESS_TOKEN = re.compile(rf'{_QUOTED}(?!@)|\(([^()]*+)\)|<([^<>]*+)>|([,;])|((?:"[^"]*+")?[^\s"(<,;]++)')
@@ -43,7 +45,7 @@ def split_header(raw: bytes, start: int, end: int) -> tuple[int, int]:
     for line_end in (b"\r\n", b"\n"):
         if raw.startswith(line_end, start, end):
             return start, start + len(line_end)
-    end = min(end, start + limits.HEADER_BYTES + 4)
+    end = min(end, start + 2 * limits.HEADER_BYTES)  # far enough to see that it is too long
     blank = BLANK_LINE.search(raw, start, end)
     stop, body = (blank.start() + 1, blank.end()) if blank else (end, end)
     if _INDENTED_TEXT.match(raw, start, stop):
@@ -66,28 +68,38 @@ def parse_fields(block: bytes) -> Fields:
 
 def from_base64(data: bytes) -> bytes:
     """Takes missing padding, stray characters and a cut-off end, as mail readers do."""
-    letters = data.partition(b"==")[0].translate(None, _NOT_BASE64)
-    return binascii.a2b_base64((letters[:-1] if len(letters) % 4 == 1 else letters) + b"==")
+    data = data.partition(b"\n-")[0].partition(b"\n_")[0]  # a mailing list's footer
+    # Some mailers pad every line.
+    runs = (run.translate(None, _NOT_BASE64) for run in data.split(b"=", _MOST_PADDING))
+    return b"".join(
+        binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==") for run in runs if run
+    )
 
 
-def decode_words(value: str) -> str:
-    """RFC 2047, on one line."""
+def decode_words(value: str, unknown: str = "utf-8") -> str:
+    """RFC 2047, on one line. An unknown charset is read as `unknown`; "" detects it, which is slow."""
     if "=?" in value:
-        value = _ENCODED_RUN.sub(_decode_run, value)
+        value = _ENCODED_RUN.sub(lambda run: _decode_run(run[0], unknown), value)
     return " ".join(value.split())
 
 
-def _decode_run(run: re.Match[str]) -> str:
+def _decode_run(run: str, unknown: str) -> str:
     # Neighbours are joined as bytes, because mailers split one character over two words.
     pieces: list[tuple[str, bytearray]] = []
-    for label, encoding, word in _ENCODED_WORD.findall(run[0]):
+    for label, encoding, word in _ENCODED_WORD.findall(run):
         charset = label.partition("*")[0].lower()
-        data = from_base64(word.encode()) if encoding in "bB" else binascii.a2b_qp(word.encode(), header=True)
+        codec = codec_of(charset)  # some mailers leave 8-bit bytes in the word, which are text by now
+        written = (
+            codec.codec_info.encode(word, "replace")[0] if codec and not word.isascii() else word.encode()
+        )
+        data = from_base64(written) if encoding in "bB" else binascii.a2b_qp(written, header=True)
         if pieces and pieces[-1][0] == charset:
             pieces[-1][1].extend(data)
         else:
             pieces.append((charset, bytearray(data)))
-    return "".join(to_text(bytes(data), charset) for charset, data in pieces)
+    return "".join(
+        to_text(bytes(data), charset if codec_of(charset) else unknown) for charset, data in pieces
+    )
 
 
 def parameters(value: str) -> dict[str, str]:
@@ -109,7 +121,7 @@ def _join_pieces(pieces: list[tuple[int, bool, str]]) -> str:
         if escaped and number == pieces[0][0] and content.count("'") >= 2:
             charset, _language, content = content.split("'", 2)
         data += unquote_to_bytes(content) if escaped else content.encode()
-    return to_text(data, charset)
+    return to_text(data, charset if codec_of(charset) else "utf-8")
 
 
 def mailboxes(value: str) -> list[tuple[str, str]]:

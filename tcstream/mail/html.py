@@ -10,7 +10,7 @@ from itertools import islice
 from tcstream.mail import limits
 
 _MARKUP = re.compile(
-    r"""<(?:
+    r"""<(?=[!?/a-z])(?:
         !--.*?(?:-->|\Z)
       | (?P<unseen>style|script|title|xml)(?=[\s>]).*?(?:</(?P=unseen)\s*+>|(?=<body)|\Z)
       | (?P<closing>/)?(?P<name>[a-z][^\s/>]*+)(?P<attributes>(?:[^>=]++|=\s*+"[^"<]*+"|=)*+)>?
@@ -51,9 +51,9 @@ class _Page:
 
     def write(self, source: str) -> None:
         text = unescape(_LONG_NUMBER.sub("", source[: 2 * limits.BODY_CHARACTERS]))
-        self.length += len(text.strip())
+        self.length += len(text if self._preformatted else text.strip())
         if self._preformatted:
-            *whole_lines, text = text.split("\n", limits.BODY_CHARACTERS - min(len(self.lines), 99_999))
+            *whole_lines, text = text.split("\n")
             for line in whole_lines:
                 self._line.append(line)
                 self.end_line(keep_blank=True)

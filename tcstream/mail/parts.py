@@ -57,6 +57,7 @@ class Splitter:
 
     def __init__(self) -> None:
         self._parts = self._header_bytes = self._near_misses = 0
+        self._decodable = limits.ENCODED_BYTES
 
     def head(self, source: bytes, start: int, end: int, default_type: str = "text/plain") -> Part:
         """A part with its header read and its body not yet split."""
@@ -86,9 +87,11 @@ class Splitter:
 
     def _children(self, part: Part) -> Iterator[Part]:
         if part.encloses_mail and part.encoding in ("base64", "quoted-printable"):
-            # RFC 2046 (5.2.1) forbids it, so it stays a file: decoding at each depth multiplies the work.
-            return
-        if part.encloses_mail:
+            # RFC 2046 (5.2.1) forbids it, yet mailers do it. Decoding at each depth multiplies the work.
+            decoded = part.content(self._decodable)
+            self._decodable -= min(self._decodable, part.end - part.start)
+            yield self.head(decoded, 0, len(decoded))
+        elif part.encloses_mail:
             yield self.head(part.source, part.start, part.end)
         elif part.media_type.startswith("multipart/") and part.options.get("boundary"):
             default_type = "message/rfc822" if part.media_type == "multipart/digest" else "text/plain"

@@ -1,6 +1,10 @@
-"""What the sender wrote this time. A leftover quotation costs less than a lost question, so doubt keeps a line."""
+"""What the sender wrote this time.
+
+A leftover quotation costs less than a lost question, so a doubtful line stays.
+"""
 
 import re
+from itertools import islice
 
 _REPLY_SUBJECT = re.compile(
     r"(?:\[[^\]]*+\]\s*+)?(?:re|aw|sv|antw|odp|res|r|vs|ynt|回复|答复)\s*+(?:\[\d+\])?[:：]", re.I
@@ -31,12 +35,14 @@ _ADDRESSEE_LINE = re.compile(
     r"\*?(?:to|cc|reply-to|an|à|a|para|aan|till|til|do|кому|收件人|宛先) ?[:：]", re.I
 )
 _WROTE = re.compile(
-    r"\b(?:wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|skrev|napisał|пишет|написал)|写道",
+    r"\b(?:wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|skrev|napisał|пишет|написал)"
+    r"|写道",
     re.I,
 )
 _DATED = re.compile(r"(?:on|am|le|el|em|il|op|den|på|w dniu|in article|in message|at) .*[\d@]|\d", re.I)
 _TIME_AND_ADDRESS = re.compile(r"\d:\d\d.*@")
 _RULE = re.compile(r"[-_]{5,}+$")
+_BLANK_LINES = re.compile(r"\n\s*\n")
 _LONGEST_ATTRIBUTION = 300
 
 
@@ -47,45 +53,46 @@ def new_text(body: str, subject: str, cites_mail: bool) -> str:
     # In a first message, ">" is more often a pasted prompt than a quotation.
     quoting = cites_mail or bool(_REPLY_SUBJECT.match(subject))
     kept: list[str] = []
-    written = False
     for number, full_line in enumerate(lines):
         line = full_line.strip()
-        if not line:
-            if kept and kept[-1]:
-                kept.append("")
+        if not line or (line[0] not in ">-#" and ":" not in line and "：" not in line):
+            kept.append(full_line)
+        elif line[0] == ">" and quoting and not forward and not line.startswith(">From "):
             continue
-        if (line[0] in "->" or line[-1] == ":") and _FORWARD_MARK.match(line):
-            if line[0] != ">" or not quoting or forward:
-                return "\n".join([*kept, _unwrapped(lines[number + 1 :])]).strip()
-        elif line[0] == ">":
-            if forward:
-                return "\n".join([*kept, _unwrapped(lines[number:])]).strip()
-            if quoting and not line.startswith(">From "):
-                continue
-        elif _starts_history(line, lines, number):
-            if kept and _RULE.match(kept[-1]):
-                kept.pop()
-            if forward or not quoting or not written:
-                kept.append(_unwrapped(lines[number:]))
+        elif (line[0] in ">-" or line[-1] == ":") and _FORWARD_MARK.match(line):
+            kept.append(_unwrapped(lines[number + 1 :]))
             break
-        elif line[-1] in ":：" and (taken := _attribution(line, kept)):
-            del kept[len(kept) + 1 - taken :]
-            if _quotation_follows(lines, number):
-                quoting = True
+        elif line[0] == ">" and forward:
+            kept.append(_unwrapped(lines[number:]))
+            break
+        elif _starts_history(line, lines, number):
+            while kept and (not kept[-1].strip() or _RULE.match(kept[-1])):
+                kept.pop()
+            if forward or not quoting or not kept:
+                kept += ["", _unwrapped(lines[number:])]
+            break
+        elif line[-1] in ":：" and not forward and (taken := _attribution(line, kept)):
+            marked = "".join(lines[number + 1 : number + 4]).lstrip().startswith(">")
+            dated = _DATED.match(lines[number + 1 - taken].strip())
+            if not marked and not (quoting and dated and any(islice(kept, len(kept) + 1 - taken))):
+                kept.append(full_line)
                 continue
-            if quoting and not forward and any(kept) and _DATED.match(lines[number + 1 - taken].strip()):
+            del kept[len(kept) + 1 - taken :]
+            if not marked:  # all the rest is the earlier mail
                 break
-            kept.extend(earlier.rstrip() for earlier in lines[number + 1 - taken : number] if taken > 1)
-        kept.append(full_line.rstrip())
-        written = True
-    return "\n".join(kept).strip() or _unwrapped(lines)
+            quoting = True
+        else:
+            kept.append(full_line)
+    if kept == lines:
+        return body
+    return _BLANK_LINES.sub("\n\n", "\n".join(kept)).strip() or _unwrapped(lines)
 
 
 def _starts_history(line: str, lines: list[str], number: int) -> bool:
     """Outlook marks no line as quoted: it copies the earlier mail under a block of its headers."""
-    if _FROM_LINE.match(line):
-        following = [other.strip() for other in lines[number + 1 : number + 7]]
-        return any(map(_SENT_LINE.match, following)) and any(map(_ADDRESSEE_LINE.match, following))
+    if _FROM_LINE.match(line) or _SENT_LINE.match(line):
+        block = [other.strip() for other in lines[number : number + 7]]
+        return all(any(map(mark.match, block)) for mark in (_FROM_LINE, _SENT_LINE, _ADDRESSEE_LINE))
     return line[0] in "-#" and bool(_HISTORY_MARK.match(line))
 
 
@@ -98,10 +105,6 @@ def _attribution(line: str, kept: list[str]) -> int:
     if wrapped and (":" in before or "@" in before + line) and _WROTE.search(f"{before} {line}"):
         return 2
     return int(bool(_WROTE.search(line) or _TIME_AND_ADDRESS.search(line)))
-
-
-def _quotation_follows(lines: list[str], number: int) -> bool:
-    return "".join(lines[number + 1 : number + 4]).lstrip().startswith(">")
 
 
 def _unwrapped(lines: list[str]) -> str:

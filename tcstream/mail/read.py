@@ -60,7 +60,7 @@ def _head(splitter: Splitter, raw: bytes) -> Part:
 
 
 def _subject(message: Part) -> str:
-    return decode_words(message.first.get("subject", ""))[: limits.SUBJECT_CHARACTERS]
+    return decode_words(message.first.get("subject", ""), unknown="")[: limits.SUBJECT_CHARACTERS]
 
 
 def _read(message: Part) -> Mail:

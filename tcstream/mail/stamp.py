@@ -10,6 +10,7 @@ from email.utils import formatdate
 from functools import lru_cache
 from hashlib import sha256
 
+from tcstream.mail import limits
 from tcstream.mail.headers import BLANK_LINE, FIELD_START
 from tcstream.mail.message import Mail
 
@@ -28,7 +29,7 @@ _FIELD = re.compile(FIELD_START)
 _LINES_BEFORE_FIELDS = re.compile(rb"(?:(?:>?From |[ \t])[^\n]*+\n)++" + FIELD_START)
 
 _TRACE = re.compile(
-    rb"\n(?:received(?!:[^\n]{0,300}\(tcstream )|return-path|delivered-to|x-original-to|(?:x-)?envelope-to"
+    rb"\n(?:received(?!:\s*+by\s++\S++\s++\(tcstream\s)|return-path|delivered-to|x-original-to|(?:x-)?envelope-to"
     rb"|delivery-date|authentication-results|received-spf|x-received|dkim-signature|arc-[a-z-]++"
     rb"|x-spam-[a-z-]++|x-virus-[a-z-]++|x-rspamd-[a-z-]++|x-spamd-[a-z-]++):[^\n]*+(?:\n[ \t][^\n]*+)*+",
     re.I,
@@ -71,7 +72,7 @@ def fingerprint(raw: bytes) -> bytes:
 
     Our own Received lines count, so mail that comes round again is never taken for a resend.
     """
-    end = _header_end(raw)
+    end = min(_header_end(raw), limits.HEADER_BYTES)
     digest = sha256(_TRACE.sub(b"", b"\n" + raw[:end]))
     digest.update(memoryview(raw)[end:])
     return digest.digest()[:16]
