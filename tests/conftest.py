@@ -1,10 +1,13 @@
 import os
+import shutil
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tcstream.store.database import Store
+from tests.harness import Daemon
 from tests.servers import PostgresServer, RedisServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -43,3 +46,36 @@ def store(request, tmp_path):
         store = Store(request.getfixturevalue("postgres").new_database())
     yield store
     store.close()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a missing server must not pass for success."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    """Configured with the sample's teams, but neither trained nor started."""
+    daemon = Daemon(tmp_path)
+    yield daemon
+    daemon.stop(signal.SIGKILL)
+    daemon.sink.stop()
+
+
+@pytest.fixture(scope="session")
+def sample_store(tmp_path_factory):
+    """A store that is trained on the sample desk."""
+    trained = Daemon(tmp_path_factory.mktemp("sample")).train()
+    trained.run("backup", trained.folder / "trained.db")
+    return trained.folder / "trained.db"
+
+
+@pytest.fixture
+def trained(daemon, sample_store):
+    """The daemon, trained on the sample desk but not started."""
+    shutil.copy(sample_store, daemon.folder / "tcstream.db")
+    return daemon

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    from rich.status import Status
+
     from tcstream.config.settings import Config
     from tcstream.store.database import Store
 
@@ -45,3 +48,30 @@ def print_json(value: Any) -> None:
 
 def warn(text: str) -> None:
     print(text, file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Mail may hold escape sequences, which must not reach a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def when(timestamp: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(timestamp))
+
+
+def working(text: str) -> "Status":
+    """A spinner on standard error, if that is a terminal."""
+    from rich.console import Console
+
+    return Console(stderr=True).status(text)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*headings, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(f"{cell:,}" if isinstance(cell, int) else str(cell))) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)

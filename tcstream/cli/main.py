@@ -4,21 +4,42 @@ import sys
 
 import typer
 
-from tcstream.cli import token, user
+from tcstream.cli import imports, model, token, user
+from tcstream.cli.backup import backup
+from tcstream.cli.check import check
+from tcstream.cli.classify import classify
+from tcstream.cli.demo import demo
+from tcstream.cli.erase import erase
 from tcstream.cli.evaluate import evaluate
+from tcstream.cli.export import export
+from tcstream.cli.importing import import_history
+from tcstream.cli.init import init
+from tcstream.cli.migrate import migrate
+from tcstream.cli.serve import serve
+from tcstream.cli.status import status
+from tcstream.cli.switch import pause, resume
+from tcstream.cli.train import train
 from tcstream.errors import UserError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="Route help-desk e-mail at the precision you ask for, and ask a person about the rest.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
 
-
-@app.callback()
-def root() -> None:
-    """Route help-desk e-mail at the precision you ask for, and ask a person about the rest."""
-
-
-app.command()(evaluate)
-app.add_typer(user.app, name="user")
-app.add_typer(token.app, name="token")
+for command in (demo, evaluate):
+    app.command(rich_help_panel="Try")(command)
+app.command(rich_help_panel="Set up")(init)
+app.command("import", rich_help_panel="Set up")(import_history)
+for command in (train, check, classify):
+    app.command(rich_help_panel="Set up")(command)
+for command in (serve, status, pause, resume):
+    app.command(rich_help_panel="Run")(command)
+for command in (export, erase, backup, migrate):
+    app.command(rich_help_panel="Look after")(command)
+for name, group in {"model": model, "imports": imports, "user": user, "token": token}.items():
+    app.add_typer(group.app, name=name, rich_help_panel="Look after")
 
 
 def main() -> None:

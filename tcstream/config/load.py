@@ -29,6 +29,20 @@ def load_config(path: Path) -> Config:
         raise UserError("\n".join(f"{path}: {_explain(fault)}" for fault in error.errors())) from None
 
 
+def reload_config(path: Path, running: Config) -> tuple[Config, list[str]]:
+    """The running config with what may change taken from the file, and the sections that need a restart."""
+    read = load_config(path)
+    smtp = running.smtp.model_copy(update={"recipients": read.smtp.recipients})
+    kept = {name: getattr(running, name) for name in ("store", "redis", "relay", "http", "model")} | {
+        "smtp": smtp
+    }
+    try:
+        merged = Config.model_validate(dict(read) | kept)
+    except ValidationError as error:
+        raise UserError(f"{path} needs a restart: {_explain(error.errors()[0])}") from None
+    return merged, [name for name, section in kept.items() if section != getattr(read, name)]
+
+
 def _explain(fault: ErrorDetails) -> str:
     key = "".join(_spell(part) for part in fault["loc"]).lstrip(".")
     message = fault["msg"].removeprefix("Value error, ")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from datetime import datetime, time
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -36,7 +37,13 @@ class Shift(NamedTuple):
 
 def name_key(name: str) -> str:
     """Team names that differ only in case or spacing are one name."""
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def ascii_name(name: str) -> str:
+    """A team's name as it can stand in a header or an address."""
+    plain = unicodedata.normalize("NFKD", name.casefold()).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9_]+", "-", plain)[:50].strip("-") or "team"
 
 
 def beside_config(path: str | Path, info: ValidationInfo) -> Path:

@@ -57,13 +57,26 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """One transaction, synced to disk when the block ends."""
-        with self.sole_writer(), self._writers.begin() as connection:
+        with self._sole_writer(), self._writers.begin() as connection:
             if self.path:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
     @contextmanager
-    def sole_writer(self) -> Iterator[None]:
+    def rehearsing(self) -> Iterator[Connection]:
+        """A transaction that is always rolled back, to see what a change would do."""
+        with self.writing() as connection:
+            yield connection
+            connection.rollback()
+
+    @contextmanager
+    def outside_transaction(self) -> Iterator[Connection]:
+        """For VACUUM and its like."""
+        with self._sole_writer(), self._writers.connect() as connection:
+            yield connection if self.path else connection.execution_options(isolation_level="AUTOCOMMIT")
+
+    @contextmanager
+    def _sole_writer(self) -> Iterator[None]:
         """SQLite before 3.51.3 can corrupt its log when one process checkpoints as another writes.
 
         A file lock prevents that, and wakes the next writer at once where SQLite's own would poll.
@@ -99,7 +112,7 @@ class Store:
         return shutil.disk_usage(self.path.parent).free if self.path else None
 
     def close(self) -> None:
-        with self.sole_writer():  # the last connection to close checkpoints
+        with self._sole_writer():  # the last connection to close checkpoints
             self._readers.dispose()
             self._writers.dispose()
         if self.path:

@@ -8,6 +8,8 @@ from sqlalchemy import Connection, delete, insert, select
 from tcstream.store.database import take_turn
 from tcstream.store.schema import switches
 
+ALL = select(switches.c.name, switches.c.value)
+
 
 @dataclass(frozen=True)
 class Switches:
@@ -22,7 +24,7 @@ class Switches:
 
 
 def read(connection: Connection) -> Switches:
-    return Switches(**{name: value for name, value in connection.execute(select(switches))})
+    return Switches(**dict(connection.execute(ALL).all()))
 
 
 def write(connection: Connection, **values: Any) -> None:

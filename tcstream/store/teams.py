@@ -1,13 +1,11 @@
 """Applies the config's teams to the store, where each has an id that outlives its name and address."""
 
-import re
-import unicodedata
 from collections.abc import Mapping
 
 from sqlalchemy import Connection, delete, insert, select, update
 
 from tcstream.config.settings import TeamSettings
-from tcstream.config.values import name_key
+from tcstream.config.values import ascii_name, name_key
 from tcstream.routing.teams import FALLBACK, Roster, Team
 from tcstream.store import switches
 from tcstream.store.database import take_turn
@@ -65,7 +63,7 @@ def id_for(connection: Connection, name: str) -> int:
 
 
 def _names(connection: Connection) -> dict[str, int]:
-    return {key: id for key, id in connection.execute(select(team_names))}
+    return dict(connection.execute(select(team_names.c.key, team_names.c.team_id)).all())
 
 
 def _describe(old: Team | None, name: str) -> str:
@@ -75,8 +73,7 @@ def _describe(old: Team | None, name: str) -> str:
 
 
 def _create(connection: Connection, name: str) -> int:
-    ascii_name = unicodedata.normalize("NFKD", name.casefold()).encode("ascii", "ignore").decode()
-    stem = slug = re.sub(r"[^a-z0-9_]+", "-", ascii_name)[:60].strip("-") or "team"
+    stem = slug = ascii_name(name)
     taken = {FALLBACK, *connection.scalars(select(teams.c.slug).where(teams.c.slug.startswith(stem)))}
     number = 1
     while slug in taken:

@@ -17,4 +17,5 @@ def note(
 
 def last_kind(connection: Connection, id: int) -> str | None:
     newest = select(events.c.kind).where(events.c.message == id).order_by(events.c.id.desc()).limit(1)
-    return connection.scalar(newest)
+    kind: str | None = connection.scalar(newest)
+    return kind

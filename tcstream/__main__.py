@@ -1,0 +1,5 @@
+"""`python -m tcstream`."""
+
+from tcstream.cli.main import main
+
+main()

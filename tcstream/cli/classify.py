@@ -1,0 +1,74 @@
+"""`tcstream classify`: what would happen to a message, and why."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tcstream.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, opened, print_json, printable, warn
+
+if TYPE_CHECKING:
+    from tcstream.routing.teams import Roster
+    from tcstream.web.services import Opinion
+
+
+def classify(
+    files: Annotated[list[Path], typer.Argument(metavar="EML...", help="Whole messages, one a file.")],
+    config_file: ConfigOption = DEFAULT_CONFIG,
+    as_json: JsonOption = False,
+) -> None:
+    """Say what would happen to each message, and why. Changes nothing."""
+    from tcstream.daemon import logs
+    from tcstream.daemon.adviser import Adviser
+    from tcstream.daemon.encoders import encoder_or_words
+    from tcstream.store import teams
+    from tcstream.store.view import View
+
+    logs.configure()
+    unread = 0
+    with opened(config_file) as (config, store):
+        with store.rehearsing() as connection:
+            teams.apply(connection, config.teams)
+            view = View(connection)
+        adviser = Adviser(
+            store, view, config, encoder_or_words(config.model.encoder, download=False, say=warn)
+        )
+        for file in files:
+            try:
+                raw = file.read_bytes()
+            except OSError as error:
+                warn(f"error: cannot read {file}: {error.strerror}")
+                unread += 1
+                continue
+            (print_json if as_json else _print)(_facts(file, adviser.classify(raw), view.roster))
+    if unread:
+        raise typer.Exit(1)
+
+
+def _facts(file: Path, opinion: "Opinion", roster: "Roster") -> dict[str, Any]:
+    decision, team = opinion.decision, roster.get(opinion.decision.team)
+    ranked = ((roster.get(id), confidence) for id, confidence in opinion.ranking)
+    return {
+        "file": str(file),
+        "subject": opinion.subject,
+        "text": opinion.text,
+        "action": decision.action,
+        "team": team.name if team else None,
+        "reason": decision.reason,
+        "rule": decision.detail if decision.reason == "rule" else None,
+        "detail": decision.detail,
+        "ranking": [{"team": team.name, "confidence": confidence} for team, confidence in ranked if team],
+        "words": [word for word, _ in opinion.explanation.words],
+    }
+
+
+def _print(facts: dict[str, Any]) -> None:
+    outcome = f"route to {facts['team'] or 'the fallback address'}" if facts["action"] == "route" else "hold"
+    lines = [
+        f"{facts['file']}: {outcome} ({': '.join(filter(None, (facts['reason'], facts['detail'])))})",
+        f"  subject  {facts['subject']}",
+        "  ranking  "
+        + ", ".join(f"{each['team']} {each['confidence']:.0%}" for each in facts["ranking"][:3]),
+        "  words    " + ", ".join(facts["words"]),
+    ]
+    print("\n".join(map(printable, lines)))

@@ -1,0 +1,127 @@
+"""`tcstream import`: store labelled history."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tcstream.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    JsonOption,
+    opened,
+    print_json,
+    print_table,
+    printable,
+    warn,
+    working,
+)
+from tcstream.cli.history_options import with_history_options
+from tcstream.history.options import ReadOptions
+from tcstream.history.rows import Row, Skipped
+
+if TYPE_CHECKING:
+    from tcstream.config.settings import Config
+    from tcstream.store.database import Store
+    from tcstream.store.history import Import
+
+BATCH = 500
+SHOWN_FOR_A_REASON = 20
+SAMPLES = 3
+
+
+@dataclass
+class Reading:
+    """What went by on the way to the store."""
+
+    teams: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+    samples: list[Row] = field(default_factory=list)
+
+    def usable(self, items: Iterable[Row | Skipped]) -> Iterator[Row]:
+        for item in items:
+            if isinstance(item, Row) and (item.subject.strip() or item.text.strip()):
+                if item.label not in self.teams and len(self.samples) < SAMPLES:
+                    self.samples.append(item)
+                self.teams[item.label] += 1
+                yield item
+                continue
+            reason = item.reason if isinstance(item, Skipped) else "it has no text"
+            kind = re.sub(r"'.*'|\".*\"|\d+", "…", reason)  # reasons that quote a value count as one
+            self.skipped[kind] += 1
+            if self.skipped[kind] <= SHOWN_FOR_A_REASON:
+                warn(printable(f"skipped {item.place}: {reason}"))
+
+
+@with_history_options
+def import_history(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or imaps:// URLs.")],
+    *,
+    config_file: ConfigOption = DEFAULT_CONFIG,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be read, and store nothing.")
+    ] = False,
+    as_json: JsonOption = False,
+    options: ReadOptions,
+) -> None:
+    """Store labelled history. It cannot send mail, and a second run changes nothing."""
+    from tcstream.config.values import name_key
+    from tcstream.history.read import read_history
+
+    reading, paths = Reading(), list(dict.fromkeys(paths))
+    with opened(config_file) as (config, store):
+        own = (*options.desk_addresses, *_desk_addresses(config))
+        rows = reading.usable(read_history(paths, replace(options, desk_addresses=own)))
+        if dry_run:
+            stored, corrected, id = Counter(row.label for row in rows), 0, None
+        else:
+            run = store_rows(store, config, rows, paths)
+            stored, corrected, id = run.tally.teams, run.tally.corrected, run.id
+    names = {name_key(alias): name for name, team in config.teams.items() for alias in (name, *team.formerly)}
+    teams: Counter[str] = Counter()
+    for label, count in stored.items():
+        teams[names.get(name_key(label), label)] += count
+    if unknown := sorted(teams.keys() - config.teams.keys()):
+        warn(printable(f"Not in the config, so not learnt until you add them: {', '.join(unknown[:20])}"))
+    known = reading.teams.total() - teams.total() - corrected
+    if as_json:
+        counts = {"imported": teams.total(), "skipped": reading.skipped.total() + known, "known": known}
+        print_json(
+            counts | {"corrected": corrected, "teams": teams, "reasons": reading.skipped, "import": id}
+        )
+        return
+    if teams:
+        print_table(("Team", "Examples"), teams.most_common())
+    for reason, count in reading.skipped.most_common():
+        print(printable(f"Skipped {count:,}: {reason}"))
+    if dry_run:
+        samples = ((row.label, row.subject[:60], row.text[:100]) for row in reading.samples)
+        print_table(("Sample", "Subject", "Text"), samples)
+        print(f"Read {teams.total():,} examples, and stored nothing.")
+    else:
+        print(f"Imported {teams.total():,}, corrected {corrected:,}, and left {known:,} as they were.")
+
+
+def store_rows(store: "Store", config: "Config", rows: Iterator[Row], paths: Sequence[str]) -> "Import":
+    from tcstream.store import teams
+    from tcstream.store.history import Import
+
+    with store.writing() as connection:
+        teams.apply(connection, config.teams)
+    run = Import(printable(re.sub(r"//\S*@", "//", " ".join(paths)))[:500], time.time())
+    with working("Importing") as status:
+        while batch := list(islice(rows, BATCH)):
+            with store.writing() as connection:
+                run.add(connection, batch)
+            status.update(f"Importing: {run.tally.teams.total():,} stored")
+    return run
+
+
+def _desk_addresses(config: "Config") -> list[str]:
+    """Web forms often write from the intake address, so only the teams' own mail is taken for replies."""
+    return [config.routing.fallback, *(team.address for team in config.teams.values() if team.address)]

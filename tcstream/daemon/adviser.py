@@ -1,0 +1,71 @@
+"""What would happen to a message, and why. Changes nothing."""
+
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from tcstream.config.settings import Config
+from tcstream.daemon.mind import Mind
+from tcstream.learn.auto.encoder import Encoder
+from tcstream.learn.auto.records import Document
+from tcstream.mail.read import read_mail
+from tcstream.routing import table
+from tcstream.routing.decision import Decision
+from tcstream.routing.letter import Letter
+from tcstream.routing.threads import REFERENCES
+from tcstream.store import inbox, records
+from tcstream.store.database import Store
+from tcstream.store.view import View
+from tcstream.web.services import Opinion
+
+
+class Adviser:
+    def __init__(self, store: Store, view: View, config: Config, encoder: Encoder | None) -> None:
+        self.store, self.view = store, view
+        self.mind = Mind(store, view, config, encoder)
+
+    def before_model(self, connection: Connection, letters: Sequence[Letter]) -> list[Decision | None]:
+        config = self.mind.config
+        references = {id for letter in letters for id in letter.mail.references[:REFERENCES]}
+        known = inbox.threads(connection, references, time.time() - config.routing.thread_memory)
+        return [
+            table.before_model(
+                letter,
+                [thread for id in letter.mail.references[:REFERENCES] for thread in known.get(id, ())],
+                config,
+                self.view.roster,
+                self.view.switches.installation,
+            )
+            for letter in letters
+        ]
+
+    def classify(self, raw: bytes) -> Opinion:
+        """A file has no envelope, so it is taken to be for the first of the intake addresses."""
+        mail = read_mail(raw)
+        null_sender = any(name == "return-path" and value.strip() == "<>" for name, value in mail.headers)
+        letter = Letter(mail, self.mind.config.smtp.recipients[:1], null_sender)
+        with self.store.reading() as connection:
+            [decision] = self.before_model(connection, [letter])
+            return self._opinion(Document(records.last_id(connection) + 1, mail.subject, mail.text), decision)
+
+    def opinion(self, id: int) -> Opinion:
+        return self._opinion(self._documents([id])[0], None)
+
+    def similarity(self, id: int, others: Sequence[int]) -> list[float]:
+        document, *rest = self._documents([id, *others])
+        return self.mind.learner.similarity(document, rest)
+
+    def _opinion(self, document: Document, decision: Decision | None) -> Opinion:
+        [verdict] = self.mind.learner.preview([document])
+        decision = decision or table.by_model(verdict, self.view.roster)
+        explanation = self.mind.learner.explain(document)
+        return Opinion(document.subject, document.text, decision, verdict.ranking, explanation)
+
+    def _documents(self, ids: Sequence[int]) -> list[Document]:
+        with self.store.reading() as connection:
+            found = {
+                each.document.id: each.document
+                for each in records.load(connection, ids, self.mind.encoder_name)
+            }
+        return [found.get(id) or Document(id, "", "") for id in ids]

@@ -1,0 +1,104 @@
+"""How things stand, read at each scrape.
+
+Queues belong to the whole store, so only the leading node reports them and the others report 0. A sum over
+nodes is then right.
+"""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy.exc import SQLAlchemyError
+
+from tcstream.learn.auto.records import Estimate
+from tcstream.store import census
+
+if TYPE_CHECKING:
+    from tcstream.daemon.node import Node
+
+
+class Gauges(Collector):
+    def __init__(self, node: "Node") -> None:
+        self._node = node
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        yield from self._health()
+        yield from self._queues()
+        yield from self._learning()
+
+    def _health(self) -> Iterator[GaugeMetricFamily]:
+        node = self._node
+        modes = {mode: mode == node.mode.name for mode in ("live", "observe", "copy")}
+        yield _by("mode", "1 for the mode in force. The stop switch shows as observe.", "mode", modes)
+        yield _one("ready", "1 while this node takes and sorts mail.", node.not_ready() is None)
+        yield _one("leader", "1 on the node that reports the store's queues.", node.upkeep.leading)
+        yield _one("relay_up", "0 if the last attempt could not reach the relay.", node.couriers[0].reachable)
+        yield _one("hold_seconds", "How long unsure mail may wait.", node.config.routing.hold)
+        free = node.store.free_bytes()
+        yield _one("disk_free_bytes", "Free space beside a SQLite store.", math.nan if free is None else free)
+        yield _one("disk_floor_bytes", "Below this, intake defers.", node.config.store.min_free_mb * 2**20)
+        redis, share = node.stream, node.upkeep.leading
+        yield _one("redis_up", "0 while Redis is not answering.", redis.up if redis else math.nan)
+        yield _one("redis_unsafe", "1 if Redis is set up to lose mail.", bool(redis and redis.risks))
+        yield _one("redis_lag_messages", "Entries not yet stored.", redis.lag * share if redis else 0)
+        yield _one(
+            "redis_dead_messages", "Malformed entries set aside.", redis.set_aside * share if redis else 0
+        )
+
+    def _queues(self) -> Iterator[GaugeMetricFamily]:
+        queues, store_up = dict.fromkeys(census.QUEUES, census.Queue(0, 0)), self._node.upkeep.store_up
+        if self._node.upkeep.leading:
+            try:
+                with self._node.store.reading() as connection:
+                    queues = census.queues(connection, time.time())
+            except SQLAlchemyError:
+                queues, store_up = dict.fromkeys(census.QUEUES, census.Queue(math.nan, math.nan)), False
+        yield _one("store_up", "0 while the store cannot be read or written.", store_up)
+        yield _one("held_messages", "Messages that wait, undelivered, for a person.", queues["held"].depth)
+        depths = {name: queue.depth for name, queue in queues.items()}
+        yield _by("queue_messages", "Messages in each queue.", "queue", depths)
+        ages = {name: queue.oldest_seconds for name, queue in queues.items()}
+        yield _by("queue_oldest_seconds", "Time since each queue's oldest message arrived.", "queue", ages)
+
+    def _learning(self) -> Iterator[GaugeMetricFamily]:
+        node, unknown = self._node, math.nan
+        yield _one("precision_target_ratio", "The precision asked for.", node.config.routing.target_precision)
+        learning = node.workers.learning
+        if learning is None:
+            return
+        status = learning.status
+        precision = status.precision or Estimate(unknown, unknown, unknown, 0)
+        bounds = {"estimate": precision.value, "low": precision.low, "high": precision.high}
+        yield _by(
+            "precision_ratio", "Precision of routed mail, by spot checks. NaN: unknown.", "bound", bounds
+        )
+        yield _one("precision_checks", "Answered spot checks behind the estimate.", precision.checks)
+        yield _one("coverage_ratio", "The share of recent mail that the model routed.", status.coverage)
+        yield _one("threshold_ratio", "The confidence from which mail is routed.", status.threshold)
+        yield _one("spot_check_ratio", "The chance that routed mail is checked.", status.check_probability)
+        yield _one("drift", "1 while the mail or its labels have lately changed.", status.drifting)
+        accuracy, mrr = {"model": unknown} | status.accuracy, {"model": unknown} | status.mrr
+        yield _by("accuracy_ratio", "Rolling accuracy on labelled mail.", "member", accuracy)
+        yield _by("mrr_ratio", "Rolling mean reciprocal rank on labelled mail.", "member", mrr)
+        states = [team.state for team in status.teams.values()]
+        teams = {
+            state: states.count(state) * node.upkeep.leading for state in ("learning", "routing", "suspended")
+        }
+        yield _by("teams", "Teams in each state of readiness.", "state", teams)
+        yield _one("model_version", "The running model's version; 0 for none.", learning.model or 0)
+        age = time.time() - learning.trained_at if learning.trained_at else unknown
+        yield _one("model_age_seconds", "Time since the running model was trained.", age)
+
+
+def _one(name: str, help: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"tcstream_{name}", help, float(value))
+
+
+def _by(name: str, help: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"tcstream_{name}", help, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], float(value))
+    return family

@@ -1,0 +1,105 @@
+"""What this node has done: counters and histograms. They add up over nodes."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+
+from tcstream.daemon.reports import Step
+from tcstream.delivery.parcel import Parcel
+from tcstream.learn.auto.records import LabelSource
+from tcstream.routing.decision import Reason
+from tcstream.routing.teams import FALLBACK, Roster
+from tcstream.store.arrivals import Arrival, Receipt
+from tcstream.store.outbox import Attempt, Outgoing
+from tcstream.store.schema import State
+
+SOURCES = ("smtp", "lmtp", "redis")
+STAGES = ("store", "wait", "parse", "decide", "deliver")
+REFUSALS = ("client", "connections", "recipient", "size", "deferred", "malformed")
+FAST = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
+SLOW = (60, 300, 900, 3600, 4 * 3600, 86_400)
+CONFIDENCES = (0.1, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        count, time = self._counter, self._histogram
+        self.received = count("received", "Messages stored, resends aside.", source=SOURCES)
+        self.resends = count("resends", "Resends, which were not delivered again.", source=SOURCES)
+        self.refused = count("refused", "Connections and messages that intake turned away.", cause=REFUSALS)
+        self.routed = count("routed", "Decisions to route.", reason=("rule", "automatic", "thread", "model"))
+        holds = [reason for reason in get_args(Reason) if reason not in ("automatic", "model")]
+        self.held = count("held", "Decisions to hold.", reason=holds)
+        self.spot_checks = count("spot_checks", "Routed messages that were drawn as spot checks.")
+        self.labels = count("labels", "Labels that people gave.", source=get_args(LabelSource))
+        self.delivered = count("delivered", "Messages delivered.", team=(FALLBACK,))
+        self.retries = count("retries", "Attempts that will be repeated.", cause=("deferred", "refused"))
+        self.failed = count("failed", "Messages that the fallback address refused too.")
+        self.retrains = count("retrains", "Retraining runs.", outcome=("promoted", "rejected", "failed"))
+        self.reloads = count("config_reloads", "Reloads on SIGHUP.", outcome=("applied", "refused"))
+        self.worker_failures = count("worker_failures", "Sorting steps that failed or killed their process.")
+        self.confidence = time("confidence_ratio", "The model's confidence in its first team.", CONFIDENCES)
+        self.retrain_seconds = time("retrain_seconds", "How long retraining takes.", (1, 5, 20, *SLOW[:4]))
+        stages = time("stage_seconds", "How long a message spends in each stage.", FAST, "stage")
+        self._stages = {stage: stages.labels(stage) for stage in STAGES}
+        total = time("end_to_end_seconds", "From arrival to delivery.", (*FAST[2:], *SLOW), "path")
+        self._direct, self._after_hold = total.labels("direct"), total.labels("held")
+        self.last_received = self._gauge("last_received_timestamp_seconds", "When mail last came in.")
+        self.last_delivered = self._gauge("last_delivered_timestamp_seconds", "When mail last went out.")
+
+    def add_teams(self, roster: Roster) -> None:
+        for team in roster.active:
+            self.delivered.labels(team.slug)
+
+    def stored(self, arrivals: Sequence[Arrival], receipts: Sequence[Receipt], seconds: float) -> None:
+        for arrival, receipt in zip(arrivals, receipts, strict=True):
+            (self.resends if receipt.resend else self.received).labels(arrival.source).inc()
+            self._stages["store"].observe(seconds)
+        self.last_received.set_to_current_time()
+
+    def stepped(self, step: Step) -> None:
+        for decided in step.decided:
+            (self.routed if decided.action == "route" else self.held).labels(decided.reason).inc()
+            if decided.confidence is not None:
+                self.confidence.observe(decided.confidence)
+            if decided.checked:
+                self.spot_checks.inc()
+        for stage, times in step.seconds.items():
+            for seconds in times:
+                self._stages[stage].observe(seconds)
+
+    def attempted(self, message: Outgoing, parcel: Parcel, attempt: Attempt, seconds: float) -> None:
+        self._stages["deliver"].observe(seconds)
+        if attempt.state == State.DELIVERED:
+            self.delivered.labels(parcel.team).inc()
+            self.last_delivered.set(attempt.at)
+            (self._after_hold if message.waited else self._direct).observe(attempt.at - message.received_at)
+        elif attempt.state == State.FAILED:
+            self.failed.inc()
+        else:
+            self.retries.labels(attempt.event or "deferred").inc()
+
+    def _counter(self, name: str, help: str, **label: Sequence[str]) -> Counter:
+        """Every series exists from the start, so that the first event shows in a rate."""
+        counter = Counter(f"tcstream_{name}", help, list(label), registry=self.registry)
+        for values in label.values():
+            for value in values:
+                counter.labels(value)
+        return counter
+
+    def _histogram(self, name: str, help: str, buckets: Sequence[float], *labels: str) -> Histogram:
+        return Histogram(f"tcstream_{name}", help, labels, registry=self.registry, buckets=buckets)
+
+    def _gauge(self, name: str, help: str) -> Gauge:
+        return Gauge(f"tcstream_{name}", help, registry=self.registry)

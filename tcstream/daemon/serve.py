@@ -1,0 +1,177 @@
+"""A node's life: start, reload on SIGHUP, and a clean stop on SIGTERM."""
+
+import asyncio
+import contextlib
+import gc
+import resource
+import signal
+import socket
+from collections.abc import Callable, Coroutine, Iterator
+from pathlib import Path
+from typing import Any
+
+import structlog
+import uvicorn
+import uvloop
+from sqlalchemy import Connection
+from sqlalchemy.exc import SQLAlchemyError
+
+from tcstream.config.load import reload_config
+from tcstream.config.settings import Config
+from tcstream.config.values import Endpoint
+from tcstream.daemon import logs
+from tcstream.daemon.node import Node
+from tcstream.errors import UserError
+from tcstream.intake import smtp
+from tcstream.store import census, leases, teams
+from tcstream.store.database import Store, describe
+from tcstream.store.schema import State
+from tcstream.web.app import create_app
+
+GRACE_SECONDS = 10  # for deliveries that have begun
+
+Companion = Callable[[Node], Coroutine[Any, Any, None]]
+
+log = structlog.get_logger()
+
+
+def serve(path: Path, config: Config, store: Store, companion: Companion | None = None) -> None:
+    """Runs until a signal says to stop, or until `companion` returns."""
+    logs.configure()
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):  # macOS has a lower limit than it states
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with store.exclusive("serve") if store.path else contextlib.nullcontext(True) as alone:
+        if not alone:
+            raise UserError(f"another tcstream is serving {store}. Several nodes need a PostgreSQL store.")
+        with (
+            _listener(config.smtp.listen, "smtp.listen") as mail,
+            _listener(config.http.listen, "http.listen") as web,
+        ):
+            with store.writing() as connection:
+                _apply_teams(connection, config)
+                if store.path:  # the only node, so every lease is a dead one's
+                    _leave(connection, None)
+            uvloop.run(_live(path, config, store, mail, web, companion))
+
+
+async def _live(
+    path: Path,
+    config: Config,
+    store: Store,
+    mail: socket.socket,
+    web: socket.socket,
+    companion: Companion | None,
+) -> None:
+    node, stop, reload = Node(config, store), asyncio.Event(), asyncio.Event()
+    for number, event in ((signal.SIGTERM, stop), (signal.SIGINT, stop), (signal.SIGHUP, reload)):
+        asyncio.get_running_loop().add_signal_handler(number, event.set)
+    desk = _Desk(node)
+    await _tend(node)
+    listener = await smtp.listen(node.door, mail)
+    jobs = [node.workers.sort(), node.workers.train(), _keep_up(node), _reload(node, path, reload)]
+    jobs += [node.stream.run()] if node.stream else []
+    jobs += [companion(node)] if companion else []
+    cancellable = [asyncio.create_task(job) for job in (*jobs, stop.wait())]
+    draining = [
+        asyncio.create_task(job) for job in (desk.serve([web]), *(each.run() for each in node.couriers))
+    ]
+    gc.freeze()  # what start-up has built lives for good, and need not be searched for cycles again
+    log.info(
+        "started", mail=str(config.smtp.listen), desk=f"http://{config.http.listen}", mode=node.mode.name
+    )
+
+    # No job ends by itself. If one fails, the node stops rather than limp on, and its supervisor restarts it.
+    ended, _ = await asyncio.wait([*cancellable, *draining], return_when=asyncio.FIRST_COMPLETED)
+    for task in cancellable:
+        task.cancel()
+    node.gate.closed_because = "shutting down"
+    listener.close()
+    desk.should_exit = True
+    for courier in node.couriers:
+        courier.stop()
+    await asyncio.wait([*draining, asyncio.create_task(node.gate.drain())], timeout=GRACE_SECONDS)
+    for connection in list(node.door.connections):
+        connection.close()
+    await node.workers.stop()
+    with contextlib.suppress(SQLAlchemyError):  # then the leases run out instead
+        await node.writer.write(lambda connection: _leave(connection, node.name))
+    if error := next(filter(None, (task.exception() for task in ended)), None):
+        log.error("stopped by a fault", exc_info=error)
+        raise SystemExit(1)
+    log.info("stopped")
+
+
+async def _keep_up(node: Node) -> None:
+    while True:
+        await asyncio.sleep(1)
+        await _tend(node)
+
+
+async def _tend(node: Node) -> None:
+    upkeep = node.upkeep
+    try:
+        await asyncio.to_thread(upkeep.measure_room, node.config)
+        if await node.writer.write(lambda connection: upkeep.run(connection, node.config)):
+            node.changed()
+        upkeep.store_up = True
+    except (SQLAlchemyError, OSError) as error:
+        if upkeep.store_up:
+            log.error("the store is failing", cause=describe(error))
+        upkeep.store_up = False
+    if upkeep.no_room and upkeep.no_room != node.gate.closed_because:
+        log.error("intake is deferring all mail", cause=upkeep.no_room)
+    node.gate.closed_because = upkeep.no_room
+    node.meters.add_teams(node.roster)
+
+
+async def _reload(node: Node, path: Path, asked: asyncio.Event) -> None:
+    while await asked.wait():
+        asked.clear()
+        try:
+            config, left_out = await asyncio.to_thread(reload_config, path, node.config)
+            await node.writer.write(lambda connection: _apply_teams(connection, config))  # noqa: B023
+        except (UserError, SQLAlchemyError) as error:
+            cause = str(error) if isinstance(error, UserError) else describe(error)
+            log.error("the config was not reloaded; the running one stays in force", cause=cause)
+            node.meters.reloads.labels("refused").inc()
+            continue
+        node.config = config
+        await _tend(node)
+        node.meters.reloads.labels("applied").inc()
+        log.info("the config was reloaded", mode=node.mode.name, waiting_for_restart=left_out)
+
+
+def _apply_teams(connection: Connection, config: Config) -> None:
+    if changes := teams.apply(connection, config.teams):
+        log.info("the teams have changed", count=len(changes), changes=changes[:20])
+
+
+def _leave(connection: Connection, node: str | None) -> None:
+    leases.release(connection, node, State.RECEIVED, State.OUTGOING)
+    census.leave(connection, node)
+
+
+def _listener(endpoint: Endpoint, key: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in endpoint.host else socket.AF_INET
+    try:
+        return socket.create_server(endpoint, family=family, backlog=1024)
+    except OSError as error:
+        raise UserError(f"{key}: cannot listen on {endpoint}: {error.strerror}. Choose another.") from None
+
+
+class _Desk(uvicorn.Server):
+    def __init__(self, node: Node) -> None:
+        settings = uvicorn.Config(
+            create_app(node),
+            log_config=None,
+            access_log=False,  # a search's URL holds what was searched for
+            server_header=False,
+            forwarded_allow_ips=list(node.config.http.proxies),
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(settings)
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the node handles them

@@ -1,0 +1,23 @@
+"""A message together with its envelope."""
+
+from dataclasses import dataclass
+
+from tcstream.mail.message import Mail
+
+
+@dataclass(frozen=True, slots=True)
+class Letter:
+    mail: Mail
+    recipients: tuple[str, ...] = ()
+    null_sender: bool = False
+
+    @property
+    def automatic(self) -> bool:
+        """A bounce or an absence notice. Alerts may have a null sender too, but say that they are generated."""
+        return self.mail.automatic or (
+            self.null_sender
+            and not any(
+                name == "auto-submitted" and "auto-generated" in value.lower()
+                for name, value in self.mail.headers
+            )
+        )

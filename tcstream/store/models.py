@@ -1,0 +1,123 @@
+"""Model versions. Each is stored in parts, so that saving a large one never holds up the mail."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, insert, select, update
+
+from tcstream.errors import UserError
+from tcstream.learn.auto.records import Card
+from tcstream.store import switches
+from tcstream.store.database import Store, take_turn
+from tcstream.store.schema import model_parts, models
+
+PART_BYTES = 2**19
+KEPT = 5  # versions that can be returned to, beside the running one
+LISTED = 200
+
+
+@dataclass(frozen=True)
+class Version:
+    id: int
+    created_at: float
+    seconds: float
+    card: Card
+    stored: bool
+
+
+class Outdated(UserError):
+    """Mail was erased while the model was in training, and the model may hold its words."""
+
+
+def versions(connection: Connection, limit: int = LISTED) -> list[Version]:
+    """Newest first."""
+    rows = connection.execute(select(models).order_by(models.c.id.desc()).limit(limit))
+    return [_version(row) for row in rows]
+
+
+def version(connection: Connection, id: int) -> Version:
+    return _version(connection.execute(select(models).where(models.c.id == id)).one())
+
+
+def load(connection: Connection, id: int) -> bytes:
+    parts = select(model_parts.c.data).where(model_parts.c.model_id == id).order_by(model_parts.c.number)
+    return b"".join(connection.scalars(parts))
+
+
+def save(store: Store, card: Card, data: bytes, seconds: float, began: switches.Switches, now: float) -> int:
+    """The running version changes only in the last transaction, so a killed trainer changes nothing."""
+    with store.writing() as connection:
+        row = insert(models).values(created_at=now, seconds=seconds, card=asdict(card))
+        id: int = connection.execute(row.returning(models.c.id)).scalar_one()
+    if not card.promoted:
+        return id
+    for number, start in enumerate(range(0, len(data), PART_BYTES)):
+        with store.writing() as connection:
+            _switches_unless_erased(connection, began)
+            part = {"model_id": id, "number": number, "data": data[start : start + PART_BYTES]}
+            connection.execute(insert(model_parts), part)
+    with store.writing() as connection:
+        connection.execute(update(models).where(models.c.id == id).values(stored=True))
+        if not _switches_unless_erased(connection, began).pinned:
+            switches.write(connection, model=id, rebuilt=began.rebuilds)
+    _prune(store)
+    return id
+
+
+def pin(connection: Connection, id: int | None) -> int:
+    """Runs this version, or with None the running one, until it is unpinned."""
+    take_turn(connection, "switches")
+    id = id or switches.read(connection).model
+    if id is None:
+        raise UserError("there is no model yet. Run `tcstream train` first.")
+    if not connection.scalar(select(models.c.stored).where(models.c.id == id)):
+        raise UserError(f"version {id} is not in the store. `tcstream model list` shows those that are.")
+    switches.write(connection, model=id, pinned=True)
+    return id
+
+
+def roll_back(connection: Connection) -> int:
+    """Pins the version before the running one. Unpinned, the next retrain would replace it at once."""
+    running = switches.read(connection).model or 0
+    earlier = next((each.id for each in versions(connection) if each.stored and each.id < running), None)
+    if earlier is None:
+        raise UserError("there is no earlier version in the store to return to.")
+    return pin(connection, earlier)
+
+
+def forget_all(connection: Connection) -> None:
+    """For erasure. The cards stay, as they hold only figures."""
+    switches.count_up(connection, "erasures")
+    switches.count_up(connection, "rebuilds")
+    switches.write(connection, model=None, pinned=False)
+    connection.execute(update(models).values(stored=False))
+    connection.execute(delete(model_parts))
+
+
+def _version(row: Row[*tuple[Any, ...]]) -> Version:
+    return Version(row.id, row.created_at, row.seconds, Card(**row.card), row.stored)
+
+
+def _switches_unless_erased(connection: Connection, began: switches.Switches) -> switches.Switches:
+    take_turn(connection, "switches")
+    current = switches.read(connection)
+    if current.erasures != began.erasures:
+        raise Outdated("mail was erased during training, so this version was dropped. Train again.")
+    return current
+
+
+def _prune(store: Store) -> None:
+    with store.writing() as connection:
+        take_turn(connection, "switches")
+        listed = versions(connection)
+        keep = {*[each.id for each in listed if each.stored][:KEPT], switches.read(connection).model or 0}
+        connection.execute(update(models).where(models.c.id.not_in(keep)).values(stored=False))
+        connection.execute(delete(models).where(models.c.id < listed[-1].id, models.c.id.not_in(keep)))
+        spare = select(model_parts.c.model_id, model_parts.c.number).where(
+            model_parts.c.model_id.not_in(keep)
+        )
+        parts = connection.execute(spare).all()
+    for id, number in parts:
+        with store.writing() as connection:
+            this = (model_parts.c.model_id == id) & (model_parts.c.number == number)
+            connection.execute(delete(model_parts).where(this))

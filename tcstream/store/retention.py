@@ -1,0 +1,65 @@
+"""Deletes mail that has been kept long enough.
+
+A period must have passed twice over: by the wall clock, and by a clock that counts only the seconds for which
+a daemon has run. So a jump of the wall clock purges nothing, and downtime only delays.
+"""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select, update
+
+from tcstream.config.settings import RetentionSettings
+from tcstream.store import records
+from tcstream.store.database import take_turn
+from tcstream.store.schema import UNDELIVERED, bodies, clock_marks, events, labels, messages, texts, vectors
+
+SHARE = 500
+MARK_SECONDS = 3600  # how far apart the marks that are kept stand
+
+m, marks = messages.c, clock_marks.c
+
+
+def mark(connection: Connection, elapsed: float, now: float) -> None:
+    """Moves the running clock on. With several nodes, each adds only what has passed since anyone's last mark."""
+    take_turn(connection, "clock")
+    last = connection.execute(select(clock_marks).order_by(marks.running.desc()).limit(2)).all()
+    passed = min(elapsed, abs(now - last[0].at)) if last else 0
+    values = {"running": (last[0].running if last else 0) + passed, "at": now}
+    values["last_message"] = records.last_id(connection)
+    if last and (not passed or (len(last) > 1 and last[0].running - last[1].running < MARK_SECONDS)):
+        connection.execute(update(clock_marks).where(marks.running == last[0].running).values(values))
+    else:
+        connection.execute(insert(clock_marks).values(values))
+
+
+def purge(connection: Connection, settings: RetentionSettings, now: float) -> bool:
+    """Deletes a bounded share, and returns whether there was any."""
+    gone = connection.scalars(select(m.id).where(_expired(connection, settings.text, now)).limit(SHARE)).all()
+    remove(connection, gone)
+    expired = exists().where(m.id == bodies.c.id, _expired(connection, settings.mail, now))
+    old = select(bodies.c.id).where(bodies.c.id <= _last_of_age(connection, settings.mail), expired)
+    raw = connection.scalars(old.limit(SHARE // 5)).all()
+    if raw:
+        connection.execute(delete(bodies).where(bodies.c.id.in_(raw)))
+    return bool(gone or raw)
+
+
+def remove(connection: Connection, ids: Sequence[int]) -> None:
+    """The messages, and everything that is kept about them."""
+    if ids:
+        for column in (m.id, bodies.c.id, texts.c.id, vectors.c.id, labels.c.message, events.c.message):
+            connection.execute(delete(column.table).where(column.in_(ids)))
+
+
+def _expired(connection: Connection, period: float, now: float) -> ColumnElement[bool]:
+    return (
+        (m.id <= _last_of_age(connection, period))
+        & (m.received_at <= now - period)
+        & m.state.not_in(UNDELIVERED)
+    )
+
+
+def _last_of_age(connection: Connection, period: float) -> int:
+    running = connection.scalar(select(func.max(marks.running))) or 0
+    old = select(marks.last_message).where(marks.running <= running - period)
+    return connection.scalar(old.order_by(marks.running.desc()).limit(1)) or 0
