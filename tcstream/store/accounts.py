@@ -18,8 +18,10 @@ def add(connection: Connection, table: Table, name: str, **values: Any) -> bool:
     return True
 
 
-def listed(connection: Connection, table: Table) -> Sequence[Row[Any]]:
-    return connection.execute(select(*table.c["name", "role", "created_at"]).order_by(table.c.name)).all()
+def listed(connection: Connection, table: Table) -> Sequence[Row[str, str, float]]:
+    return connection.execute(
+        select(table.c.name, table.c.role, table.c.created_at).order_by(table.c.name)
+    ).all()
 
 
 def remove(connection: Connection, table: Table, name: str) -> bool:
@@ -29,7 +31,7 @@ def remove(connection: Connection, table: Table, name: str) -> bool:
 
 
 def password_hash(connection: Connection, name: str) -> str | None:
-    return connection.scalar(select(users.c.password_hash).where(users.c.name == name))
+    return connection.scalars(select(users.c.password_hash).where(users.c.name == name)).first()
 
 
 def set_password_hash(connection: Connection, name: str, hash: str) -> bool:
@@ -50,13 +52,13 @@ def sign_out(connection: Connection, digest: str) -> None:
     connection.execute(delete(sign_ins).where(sign_ins.c.digest == digest))
 
 
-def by_sign_in(connection: Connection, digest: str, now: float) -> Row[Any] | None:
+def by_sign_in(connection: Connection, digest: str, now: float) -> Row[str, str, str] | None:
     query = select(users.c.name, users.c.role, sign_ins.c.csrf).join(
         users, users.c.name == sign_ins.c.user_name
     )
     return connection.execute(query.where(sign_ins.c.digest == digest, sign_ins.c.expires_at > now)).first()
 
 
-def by_token(connection: Connection, digest: str) -> Row[Any] | None:
+def by_token(connection: Connection, digest: str) -> Row[str, str] | None:
     query = select(literal("token:") + tokens.c.name, tokens.c.role).where(tokens.c.digest == digest)
     return connection.execute(query).first()

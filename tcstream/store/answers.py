@@ -17,7 +17,7 @@ from tcstream.store.schema import State, bodies, events, messages
 from tcstream.store.schema import labels as label_log
 
 UNDO_SECONDS = 5.0
-SECOND_THOUGHT_SECONDS = 60.0  # recalled mail gets this long, even past its deadline
+SECOND_THOUGHT_SECONDS = 300.0  # recalled mail gets this long, even past its deadline
 REOPENED_SECONDS = 86_400.0
 
 ANSWERED = {"question": None, "question_expires": None, "reviewer": None, "reviewer_until": None}

@@ -26,6 +26,14 @@ def given(author: str, since: float, until: float) -> ColumnElement[bool]:
     return (labels.c.author == author) & in_period & labels.c.team_id.is_not(None) & ~labels.c.undone
 
 
+def authors(connection: Connection) -> list[str]:
+    """One step through the index for each, where DISTINCT would read every label."""
+    found = [""]
+    while author := connection.scalar(select(func.min(labels.c.author)).where(labels.c.author > found[-1])):
+        found.append(author)
+    return found[1:]
+
+
 def count_messages(connection: Connection, which: ColumnElement[bool]) -> int:
     return connection.scalar(select(func.count(labels.c.message.distinct())).where(which)) or 0
 

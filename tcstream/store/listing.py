@@ -33,6 +33,7 @@ class Filter:
     since: float | None = None
     until: float | None = None
     message_id: str = ""
+    id: int | None = None
 
 
 def page(
@@ -69,6 +70,10 @@ def summaries(connection: Connection, ids: Sequence[int]) -> list[Row[Any]]:
     """In the order of the ids, without any that have been erased."""
     rows = {row.id: row for row in connection.execute(_SUMMARY.where(messages.c.id.in_(ids)))}
     return [rows[id] for id in ids if id in rows]
+
+
+def with_message_id(connection: Connection, message_id: str, limit: int) -> Sequence[int]:
+    return connection.scalars(select(texts.c.id).where(texts.c.message_id == message_id).limit(limit)).all()
 
 
 def arrival_times(connection: Connection, ids: Collection[int]) -> dict[int, float]:
@@ -135,11 +140,11 @@ def _newest(
 def _id_range(connection: Connection, by: Filter) -> tuple[int, int]:
     """The lowest and highest id that can be in the period."""
     at, id = messages.c.received_at, messages.c.id
-    first, last = 0, LAST_ID - 1
+    first, last = by.id or 0, by.id or LAST_ID - 1
     if by.since is not None:
         earliest = select(id).where(at >= by.since).order_by(at, id).limit(_DISORDER).subquery()
-        first = connection.scalar(select(func.min(earliest.c.id))) or LAST_ID
+        first = max(first, connection.scalar(select(func.min(earliest.c.id))) or LAST_ID)
     if by.until is not None:
         latest = select(id).where(at < by.until).order_by(at.desc(), id.desc()).limit(_DISORDER).subquery()
-        last = connection.scalar(select(func.max(latest.c.id))) or 0
+        last = min(last, connection.scalar(select(func.max(latest.c.id))) or 0)
     return first, last

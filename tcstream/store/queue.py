@@ -40,6 +40,10 @@ class Item:
     id: int
     group: int  # the same for all messages of a burst
 
+    @property
+    def is_check(self) -> bool:
+        return self.group < 0
+
 
 def kind_of(message: Row[Any]) -> Kind:
     return "check" if message.question == "check" else "held" if message.state == State.HELD else "label"
@@ -76,13 +80,11 @@ def oldest(
     return list(found.values())
 
 
-def members(connection: Connection, items: Sequence[Item]) -> dict[int, list[int]]:
-    """For each item's id, the other messages of its burst that wait for an answer."""
-    found = {}
-    for item in items:
-        ids = connection.scalars(_BURST, {"first": item.group})
-        found[item.id] = [id for id in ids if id != item.id][: BURST_LIMIT - 1]
-    return found
+def members(connection: Connection, item: Item) -> list[int]:
+    """The other messages of an item's burst that wait for an answer."""
+    return [id for id in connection.scalars(_BURST, {"first": item.group}) if id != item.id][
+        : BURST_LIMIT - 1
+    ]
 
 
 def items(connection: Connection, ids: Collection[int]) -> dict[int, Item]:

@@ -88,10 +88,11 @@ def sign_out(store: Store, cookie: str) -> None:
 
 def identify(store: Store, token: str, cookie: str) -> Caller | None:
     with store.reading() as connection:
-        if token:
-            row = accounts.by_token(connection, _digest(token))
-        else:
-            row = accounts.by_sign_in(connection, _digest(cookie), time.time())
+        row = (
+            accounts.by_token(connection, _digest(token))
+            if token
+            else accounts.by_sign_in(connection, _digest(cookie), time.time())
+        )
     return Caller(*row) if row else None
 
 

@@ -1,55 +1,60 @@
-"""The desk as one ASGI application."""
+"""The desk as one ASGI application. It shares the mail's event loop, so store work runs in threads."""
 
-import time
-from typing import Annotated
+from importlib.metadata import version
 
-from fastapi import Body, FastAPI, HTTPException, Request, Response
-from sqlalchemy import select
+from fastapi import APIRouter, FastAPI, Response, Security
+from fastapi.responses import PlainTextResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
 
-from tcstream.store import answers, ids
-from tcstream.store.schema import messages
-from tcstream.web.accounts import identify
+from tcstream.web import pages, sign_in
+from tcstream.web.api import answers, messages, opinions, overview, queue
+from tcstream.web.api.shapes import Problem
+from tcstream.web.guard import Guard
+from tcstream.web.problems import handle_problems
+from tcstream.web.render import FOLDER
 from tcstream.web.services import Services
+from tcstream.web.throttle import Throttle
 
 
 def create_app(services: Services) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(
+        title="tcstream",
+        version=version("tcstream"),
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # both viewers load from a CDN
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.services, app.state.throttle = services, Throttle()
+    app.add_middleware(Guard, services=services)
+    handle_problems(app)
+    app.include_router(_probes(services))
+    bearer = Security(HTTPBearer(auto_error=False))  # for the description; the guard enforces it
+    for calls in (messages, answers, queue, opinions, overview):
+        app.include_router(
+            calls.router, prefix="/api", dependencies=[bearer], responses={"4XX": {"model": Problem}}
+        )
+    app.include_router(pages.router)
+    app.include_router(sign_in.router)
+    app.mount("/static", StaticFiles(directory=FOLDER / "static"))
+    return app
 
-    def author(request: Request) -> str:
-        caller = identify(services.store, request.headers.get("authorization", "").partition(" ")[2], "")
-        if not caller:
-            raise HTTPException(401)
-        return caller.name
 
-    @app.get("/healthz")
-    def healthz() -> Response:
-        return Response("ok\n")
+def _probes(services: Services) -> APIRouter:
+    router = APIRouter(tags=["Open"], default_response_class=PlainTextResponse)
 
-    @app.get("/readyz")
+    @router.get("/healthz")
+    async def healthz() -> str:
+        return "ok\n"
+
+    @router.get("/readyz")
     def readyz() -> Response:
         cause = services.not_ready()
-        return Response(cause or "ok\n", 503 if cause else 200)
+        return PlainTextResponse(f"{cause or 'ok'}\n", 503 if cause else 200)
 
-    @app.get("/metrics")
+    @router.get("/metrics")
     def metrics() -> Response:
-        return Response(services.metrics(), media_type="text/plain; version=0.0.4")
+        return Response(services.metrics(), media_type="text/plain; version=0.0.4; charset=utf-8")
 
-    @app.get("/api/messages")
-    def listed(request: Request, state: str) -> dict[str, object]:
-        author(request)
-        with services.store.reading() as connection:
-            rows = connection.execute(select(messages).where(messages.c.state == state).limit(50))
-            return {"items": [{"id": ids.public_id(row.id, row.received_at)} for row in rows], "next": None}
-
-    @app.post("/api/messages/{id}/label")
-    def label(request: Request, id: str, team: Annotated[str, Body(embed=True)]) -> dict[str, str]:
-        name, found = author(request), services.roster.find(team)
-        with services.store.writing() as connection:
-            number = ids.find(connection, id)
-            if not number or not found:
-                raise HTTPException(404)
-            outcome = answers.answer(connection, number, found.id, name, time.time())
-        services.changed()
-        return {"outcome": outcome}
-
-    return app
+    return router

@@ -1,0 +1,1 @@
+"""The JSON API. The pages show what these same functions return."""

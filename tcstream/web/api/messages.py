@@ -1,0 +1,188 @@
+"""Finding and reading messages."""
+
+import unicodedata
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from pydantic import BeforeValidator, Field
+from sqlalchemy import Connection, Row
+
+from tcstream.mail.read import attachment, read_mail
+from tcstream.store import ids, listing
+from tcstream.store.schema import State
+from tcstream.web import trail, words
+from tcstream.web.api.shapes import Body, Content, Ranked, Shape, Step, Text, Time, ranked
+from tcstream.web.desk import Context, Desk, cursor_for, public_id, read_cursor
+
+router = APIRouter(tags=["Messages"])
+
+SANDBOX = {"content-security-policy": "default-src 'none'; frame-ancestors 'none'; sandbox"}
+
+
+class Search(Body):
+    q: Text = ""
+    """Words that must all be in the sender, subject or text; or one of our ids; or a Message-ID."""
+    state: Annotated[State | None, BeforeValidator(lambda state: state or None)] = None
+    team: Text = ""
+    """Its label, or else where it was sent."""
+    since: Text = ""
+    """The earliest arrival, as an ISO date or time."""
+    until: Text = ""
+    """A date includes its whole day."""
+    limit: int = Field(50, ge=1, le=1000)
+    cursor: Text = ""
+
+
+class Summary(Shape):
+    id: str
+    """The X-Tcstream-Id header."""
+    received_at: Time
+    sender: str
+    subject: str
+    message_id: str | None
+    state: State
+    team: str | None
+    """Where it was routed or sent. Null while it is held, and for the fallback address."""
+    diverted: bool
+    """It went to the fallback address although it has a team."""
+    label: str | None
+    """The team that a person last gave it."""
+    question: str | None
+    """`review` or `check`, while it is in the queue."""
+    reason: str | None
+    confidence: float | None
+    deadline: Time | None
+
+
+class Page(Shape):
+    items: list[Summary]
+    next: str | None
+    """The next page's cursor. Only null means the end: a search's page may be short, or empty."""
+    searched_to: Time | None
+    """How far back this page has looked, if there is a next."""
+
+
+class Message(Summary, Content):
+    labelled_by: str | None
+    why: str
+    ranking: list[Ranked]
+    """As it was when the message was decided."""
+    model_version: int | None
+    destination: str | None
+    reply: str | None
+    """The next server's last words."""
+    trail: list[Step]
+
+
+@router.get("/messages")
+def list_messages(desk: Desk, search: Annotated[Search, Query()]) -> Page:
+    """Newest first."""
+    query = search.q.strip()
+    below = read_cursor(search.cursor) if search.cursor else listing.LAST_ID
+    with desk.reading() as connection:
+        named = ids.find(connection, query)
+        cited = (
+            query.strip("<>") if query and listing.with_message_id(connection, query.strip("<>"), 1) else ""
+        )
+        by = listing.Filter(
+            query="" if named or cited else query,
+            id=named,
+            message_id=cited,
+            state=search.state,
+            team=desk.team(search.team).id if search.team else None,
+            since=desk.moment(search.since) if search.since else None,
+            until=desk.moment(search.until, end=True) if search.until else None,
+        )
+        found, rest = listing.page(connection, by, search.limit, below)
+        return Page(
+            items=[Summary(**_summary(desk, row)) for row in listing.summaries(connection, found)],
+            next=cursor_for(rest) if rest else None,
+            searched_to=listing.arrival_near(connection, rest) if rest else None,
+        )
+
+
+@router.get("/messages/{id}")
+def get_message(desk: Desk, id: str) -> Message:
+    with desk.reading() as connection:
+        row = desk.message(connection, id)
+        steps = trail.steps(desk, connection, row)
+        authors = [step.by for step in steps if step.kind == "labelled" and not step.undone]
+        return Message(
+            **_summary(desk, row),
+            **dict(content(connection, row.id)),
+            labelled_by=authors[-1] if authors and row.label_team else None,
+            why=words.why(row),
+            ranking=ranked(desk, row.verdict["ranking"] if row.verdict else ()),
+            model_version=row.model_id,
+            destination=row.destination,
+            reply=row.reply,
+            trail=steps,
+        )
+
+
+@router.get("/messages/{id}/original", response_class=Response)
+def get_original(desk: Desk, id: str, download: bool = False) -> Response:
+    """The bytes as they arrived: as plain text, or as an .eml file."""
+    raw = _original(desk, id)
+    return (
+        _download(f"{id}.eml", raw) if download else Response(raw, media_type="text/plain", headers=SANDBOX)
+    )
+
+
+@router.get("/messages/{id}/attachments/{index}", response_class=Response)
+def get_attachment(desk: Desk, id: str, index: int) -> Response:
+    """Counted from 0. Always a download, whatever type the sender gave it."""
+    try:
+        name, data = attachment(_original(desk, id), index)
+    except IndexError:
+        raise HTTPException(404, f"this message has no attachment {index}; they count from 0") from None
+    return _download(_visible(name), data)
+
+
+def content(connection: Connection, id: int) -> Content:
+    raw = listing.original(connection, id)
+    if raw is None:
+        return Content(body=listing.text(connection, id))
+    mail = read_mail(raw)
+    return Content(
+        sender_name=mail.sender_name,
+        addressees=mail.addressees,
+        body=mail.body,
+        attachments=tuple(map(_visible, mail.attachments)),
+        has_original=True,
+    )
+
+
+def heading(row: Row[Any]) -> dict[str, Any]:
+    return {
+        "id": public_id(row),
+        "received_at": row.received_at,
+        "sender": row.sender or row.mail_from,
+        "subject": row.subject or "",
+        "deadline": row.deadline if row.state == State.HELD else None,
+    }
+
+
+def _summary(desk: Context, row: Row[Any]) -> dict[str, Any]:
+    copied = ("message_id", "state", "diverted", "question", "reason", "confidence")
+    teams = {"team": desk.team_name(row.team_id), "label": desk.team_name(row.label_team)}
+    return heading(row) | teams | {name: getattr(row, name) for name in copied}
+
+
+def _original(desk: Context, id: str) -> bytes:
+    with desk.reading() as connection:
+        raw = listing.original(connection, desk.number(connection, id))
+    if raw is None:
+        raise HTTPException(404, "the original is not in the store: it was imported, or it has expired")
+    return raw
+
+
+def _visible(name: str) -> str:
+    """Without the invisible characters that can make "gpj.exe" read as "exe.jpg"."""
+    return "".join(letter for letter in name if unicodedata.category(letter) not in ("Cc", "Cf")) or "unnamed"
+
+
+def _download(name: str, data: bytes) -> Response:
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"  # RFC 6266, 4.3
+    return Response(data, 200, SANDBOX | {"content-disposition": disposition}, "application/octet-stream")

@@ -1,0 +1,152 @@
+"""What today's model thinks. These calls wait for a worker process, so no page waits for them."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from tcstream.mail.compose import compose
+from tcstream.store import listing, queue
+from tcstream.store.answers import Conflict
+from tcstream.web import services
+from tcstream.web.api.queue import Item, describe
+from tcstream.web.api.shapes import Body, Ranked, Shape, ranked
+from tcstream.web.desk import Context, Desk, public_id
+
+router = APIRouter(tags=["The model"])
+
+WAIT_SECONDS = 30
+COMPARED = 200  # the oldest items of the queue
+ALIKE = 0.3  # the cosine of their words
+SHOWN = 8
+
+_RAW_BODY = {
+    "requestBody": {"content": {"message/rfc822": {"schema": {"type": "string", "format": "binary"}}}}
+}
+
+
+class Written(Body):
+    text: str
+    subject: str = ""
+    sender: Annotated[str, Field(description="For rules that look at it.")] = ""
+
+
+class Word(Shape):
+    word: str
+    weight: float
+
+
+class Example(Shape):
+    id: str
+    subject: str
+    team: str
+    similarity: float
+
+
+class Evidence(Shape):
+    ranking: list[Ranked]
+    words: list[Word]
+    """Those that counted most for the first team."""
+    similar: list[Example]
+    """Labelled mail that is like it."""
+
+
+class Advice(Evidence):
+    waiting: list[Item]
+    """Other items in the queue that are like it, and that nobody else has."""
+
+
+class Classified(Evidence):
+    subject: str
+    text: str
+    """What the model read."""
+    action: str
+    team: str | None
+    """For held mail, the best guess."""
+    reason: str
+
+
+@router.get("/messages/{id}/opinion")
+async def get_opinion(desk: Desk, id: str) -> Advice:
+    """Today's model on a stored message. Refused while the message is an open spot check."""
+    number, others = await run_in_threadpool(_comparable, desk, id)
+    async with asyncio.timeout(WAIT_SECONDS):
+        opinion = await desk.services.opinion(number)
+        scores = await desk.services.similarity(number, [item.id for item in others]) if others else []
+    by_score = sorted(zip(scores, others, strict=True), key=lambda pair: -pair[0])
+    return await run_in_threadpool(
+        _advice, desk, number, opinion, [item for score, item in by_score if score >= ALIKE]
+    )
+
+
+@router.post("/classify")
+async def classify_text(desk: Desk, body: Written) -> Classified:
+    """What would happen to this text now. Stores nothing."""
+    raw = await run_in_threadpool(
+        compose, body.subject, body.text, body.sender, desk.config.smtp.recipients[0]
+    )
+    return await _classify(desk, raw)
+
+
+@router.post("/classify/message", openapi_extra=_RAW_BODY)
+async def classify_message(desk: Desk, request: Request) -> Classified:
+    """What would happen to this whole message now. Stores nothing."""
+    raw = await request.body()
+    if not raw.strip():
+        raise HTTPException(422, "the body is empty; send the bytes of an .eml file")
+    return await _classify(desk, raw)
+
+
+async def _classify(desk: Context, raw: bytes) -> Classified:
+    async with asyncio.timeout(WAIT_SECONDS):
+        opinion = await desk.services.classify(raw)
+    return Classified(
+        **dict(await run_in_threadpool(_evidence, desk, opinion)),
+        subject=opinion.subject,
+        text=opinion.text,
+        action=opinion.decision.action,
+        team=desk.team_name(opinion.decision.team),
+        reason=opinion.decision.reason,
+    )
+
+
+def _comparable(desk: Context, id: str) -> tuple[int, list[queue.Item]]:
+    with desk.reading() as connection:
+        row = desk.message(connection, id)
+        if row.question == "check":
+            raise Conflict("it is an open spot check, so the model keeps its opinion to itself")
+        if row.subject is None:
+            raise Conflict("it has not been read yet; try again in a moment")
+        claims = queue.claims(connection, desk.now).items()
+        without = [group for group, holder in claims if holder.partition("\n")[0] != desk.caller.name]
+        oldest = (
+            queue.oldest(connection, COMPARED, without=[row.burst or row.id, *without])
+            if row.question
+            else []
+        )
+        return row.id, [item for item in oldest if not item.is_check]
+
+
+def _advice(desk: Context, number: int, opinion: services.Opinion, alike: list[queue.Item]) -> Advice:
+    with desk.reading() as connection:
+        waiting = describe(desk, connection, alike[:SHOWN])
+    return Advice(**dict(_evidence(desk, opinion, number)), waiting=waiting)
+
+
+def _evidence(desk: Context, opinion: services.Opinion, own: int | None = None) -> Evidence:
+    scores = {id: score for id, score in opinion.explanation.similar if id != own}
+    with desk.reading() as connection:
+        similar = [
+            Example(
+                id=public_id(row),
+                subject=row.subject or listing.text(connection, row.id)[:100],
+                team=team,
+                similarity=scores[row.id],
+            )
+            for row in listing.summaries(connection, list(scores))
+            if (team := desk.team_name(row.label_team))
+        ]
+    words = [Word(word=word, weight=weight) for word, weight in opinion.explanation.words]
+    return Evidence(ranking=ranked(desk, opinion.ranking), words=words, similar=similar)

@@ -1,0 +1,146 @@
+"""How the desk is doing, its teams, and the stop switch."""
+
+from collections import Counter
+from typing import Any
+
+from fastapi import APIRouter
+from sqlalchemy import Connection
+
+from tcstream.learn.auto.records import Estimate
+from tcstream.store import overview, queue, switches
+from tcstream.store.schema import State
+from tcstream.web import words
+from tcstream.web.api.shapes import Body, Shape, Time
+from tcstream.web.desk import Context, Desk
+
+router = APIRouter(tags=["Overview"])
+
+
+class Team(Shape):
+    name: str
+    slug: str
+    """Its X-Tcstream-Team."""
+    description: str
+    state: str
+    """`learning`, `routing`, `suspended` or `human-only`."""
+    readiness: str
+    labels: int
+    precision: Estimate | None
+    target_precision: float
+
+
+class Teams(Shape):
+    items: list[Team]
+
+
+class Period(Shape):
+    start: Time
+    routed: int
+    held: int
+
+    @property
+    def total(self) -> int:
+        return self.routed + self.held
+
+
+class Confusion(Shape):
+    model_chose: str
+    people_chose: str
+    count: int
+
+
+class Version(Shape):
+    version: int
+    created_at: Time
+    seconds: float
+    running: bool
+    card: dict[str, Any]
+
+
+class Overview(Shape):
+    mode: str
+    stopped: bool
+    share_routed: float | None
+    """Of the mail in `traffic`, what needed no person."""
+    precision: Estimate | None
+    """From spot checks alone. Null until there are some."""
+    target_precision: float
+    drifting: bool
+    queue: dict[queue.Kind, int]
+    oldest_held_at: Time | None
+    failed: int
+    outgoing: int
+    period_seconds: int
+    traffic: list[Period]
+    """At most the latest 20,000 messages."""
+    confusions: list[Confusion]
+    models: list[Version]
+
+
+class Stop(Body):
+    stopped: bool
+
+
+@router.get("/teams")
+def list_teams(desk: Desk) -> Teams:
+    status, items = desk.services.status, []
+    for team in sorted(desk.roster.active, key=lambda team: team.name.casefold()):
+        known = status.teams.get(team.id) if status else None
+        described = Team(
+            name=team.name,
+            slug=team.slug,
+            description=team.description,
+            state="human-only" if team.human_only else known.state if known else "learning",
+            readiness=words.readiness(team, known),
+            labels=known.labels if known else 0,
+            precision=known.precision if known else None,
+            target_precision=team.target_precision or desk.config.routing.target_precision,
+        )
+        items.append(described)
+    return Teams(items=items)
+
+
+@router.get("/overview")
+def get_overview(desk: Desk) -> Overview:
+    status = desk.services.status
+    with desk.reading() as connection:
+        flags = switches.read(connection)
+        step, periods = overview.traffic(connection, desk.now)
+        routed, held = sum(period.routed for period in periods), sum(period.held for period in periods)
+        return Overview(
+            mode=desk.config.routing.mode,
+            stopped=flags.stopped,
+            share_routed=routed / (routed + held) if routed + held else None,
+            precision=status.precision if status else None,
+            target_precision=desk.config.routing.target_precision,
+            drifting=bool(status and status.drifting),
+            queue=queue.counts(connection),
+            oldest_held_at=overview.oldest_held(connection),
+            failed=overview.count_in(connection, State.FAILED),
+            outgoing=overview.count_in(connection, State.OUTGOING),
+            period_seconds=step,
+            traffic=[Period.model_validate(period, from_attributes=True) for period in periods],
+            confusions=_confusions(desk, connection),
+            models=[
+                Version(version=row.id, running=row.id == flags.model, **row._asdict())
+                for row in overview.latest_models(connection, flags.model, 8)
+            ],
+        )
+
+
+@router.post("/stop")
+def set_stop_switch(desk: Desk, body: Stop) -> Stop:
+    """For admins. While stopped, every node sends all mail to the fallback address."""
+    desk.require_admin()
+    with desk.writing() as connection:
+        switches.write(connection, stopped=body.stopped)
+    return body
+
+
+def _confusions(desk: Context, connection: Connection) -> list[Confusion]:
+    counts: Counter[tuple[str, str]] = Counter()
+    for guess, label, count in overview.confusions(connection):
+        model, people = desk.team_name(guess), desk.team_name(label)
+        if model and people and model != people:  # they may have been merged since
+            counts[model, people] += count
+    return [Confusion(model_chose=a, people_chose=b, count=count) for (a, b), count in counts.most_common(8)]

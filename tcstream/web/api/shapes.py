@@ -1,0 +1,65 @@
+"""The shapes that several calls share."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
+
+from tcstream.mail.charsets import storable
+from tcstream.web.desk import Context
+
+MOST_IDS = 5000
+
+Text = Annotated[str, Field(max_length=1000), AfterValidator(storable)]
+Ids = Annotated[tuple[Text, ...], Field(max_length=MOST_IDS)]
+Time = Annotated[float, PlainSerializer(lambda seconds: datetime.fromtimestamp(seconds, UTC), datetime)]
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Body(Shape):
+    """A mistyped key is an error, since ignoring it would do something else than was asked."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Problem(Shape):
+    detail: str
+    """The cause, and the remedy."""
+
+
+class Ranked(Shape):
+    team: str
+    confidence: float
+
+
+class Step(Shape):
+    at: Time
+    kind: str
+    text: str
+    detail: str = ""
+    by: str | None = None
+    undone: bool = False
+
+
+class Content(Shape):
+    sender_name: str = ""
+    addressees: tuple[str, ...] = ()
+    body: str
+    """Plain text. Once the original has expired, only what the model read."""
+    attachments: tuple[str, ...] = ()
+    has_original: bool = False
+
+
+def ranked(desk: Context, ranking: Iterable[tuple[int, float]]) -> list[Ranked]:
+    """By today's teams: merged ones add up, and retired ones drop out."""
+    shares: dict[str, float] = {}
+    for id, share in ranking:
+        if team := desk.roster.get(id):
+            shares[team.name] = shares.get(team.name, 0) + share
+    return [
+        Ranked(team=team, confidence=shares[team]) for team in sorted(shares, key=lambda team: -shares[team])
+    ]

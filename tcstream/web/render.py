@@ -1,0 +1,64 @@
+"""Templates. Everything that they print is escaped, and none of them ever marks a value as safe."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context as Scope
+
+from tcstream.store import overview, switches
+from tcstream.store.schema import State
+from tcstream.web import words
+from tcstream.web.desk import Context
+
+FOLDER = Path(__file__).parent
+
+
+@pass_context
+def _clock(scope: Scope, moment: float, pattern: str = "%-d %b %Y, %H:%M %Z") -> str:
+    return (
+        datetime.fromtimestamp(moment, UTC)
+        .astimezone(scope["desk"].config.routing.timezone)
+        .strftime(pattern)
+    )
+
+
+@pass_context
+def _age(scope: Scope, moment: float) -> str:
+    return words.span(scope["desk"].now - moment)
+
+
+@pass_context
+def _left(scope: Scope, moment: float) -> str:
+    return words.span(moment - scope["desk"].now)
+
+
+_templates = Environment(
+    loader=FileSystemLoader(FOLDER / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals.update(reasons=words.BRIEF_REASONS)
+_templates.filters.update(clock=_clock, age=_age, left=_left)
+_templates.filters.update(span=words.span, percent=words.percent, counted=words.count)
+
+
+def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(values), status)
+
+
+def notices(desk: Context) -> dict[str, Any]:
+    """What the banner on every page needs."""
+    with desk.reading() as connection:
+        return {
+            "stopped": switches.read(connection).stopped,
+            "failed": overview.count_in(connection, State.FAILED),
+        }
+
+
+def page(desk: Context, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return render(template, status, desk=desk, **notices(desk), **values)
