@@ -21,7 +21,9 @@ def _read_options(
     label_column: Annotated[str, _option("--label-column", "NAME", "The column that names the team.")] = "",
     text_column: Annotated[str, _option("--text-column", "NAME", "The column with the message.")] = "",
     subject_column: Annotated[str, _option("--subject-column", "NAME", "The column with the subject.")] = "",
-    date_column: Annotated[str, _option("--date-column", "NAME", "The column with the date.")] = "",
+    date_column: Annotated[
+        str, _option("--date-column", "NAME", "The column with the date; - for none.")
+    ] = "",
     sender_column: Annotated[str, _option("--sender-column", "NAME", "The column with the sender.")] = "",
     date_order: Annotated[
         Literal["dmy", "mdy", "ymd"] | None, _option("--date-order", "dmy|mdy|ymd", "How to read 01/02/03.")

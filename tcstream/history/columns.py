@@ -22,6 +22,7 @@ _USUAL_NAMES = {
     "outlook": "fromtype",  # only Outlook's export has it
     "categories": "categories",
 }
+NO_COLUMN = "-"
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
@@ -59,7 +60,7 @@ def what_is_missing(file: str, names: Sequence[object], options: ReadOptions) ->
     columns = find_columns(names, options)
     listed = ", ".join(repr(str(name)[:30]) for name in names[:30] if name not in (None, "")) or "none"
     for role, name in _chosen(options).items():
-        if role not in columns:
+        if role not in columns and name != NO_COLUMN:
             return UserError(f"{file} has no column {name!r}. Give --{role}-column one of these: {listed}.")
     if not has_body(columns):
         return UserError(

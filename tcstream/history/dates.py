@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 from dateutil import parser
@@ -66,10 +67,9 @@ class Dates:
     def _parse(self, text: str) -> datetime:
         if _NUMBER.fullmatch(text) and not (len(text) == 8 and text.isdigit()):
             return _from_number(float(text.replace(",", ".")))
-        try:
+        text = _YEAR_LAST.sub(self._year_first, text, count=1)
+        with suppress(ValueError):  # many times faster than dateutil
             return datetime.fromisoformat(text)
-        except ValueError:
-            text = _YEAR_LAST.sub(self._year_first, text, count=1)
         text = re.sub(
             r"\b(?:GMT|UTC)(?=[+-]\d)", "", text
         )  # dateutil would turn the sign round, as POSIX does

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from tcstream.errors import UserError
+from tcstream.history.columns import find_columns
 from tcstream.history.options import ReadOptions
 from tcstream.history.records import Record
 from tcstream.history.rows import Skipped
 from tcstream.history.sources import LARGEST_ITEM, Source
-from tcstream.history.tables import SAMPLE_ROWS, Lines, header_score, is_bare, table_records, width
+from tcstream.history.tables import SAMPLE_ROWS, Cells, Lines, header_score, table_records, width
 
 _SEPARATORS = "\t;,|"
 _SAMPLE_LINES = 500
+_USUAL_LABEL = 80  # characters, at most
 _MOST_REREAD = 1_000_000  # lines, beyond the file's own: bounds the time that broken quoting can cost
 
 csv.field_size_limit(LARGEST_ITEM)
@@ -22,29 +24,59 @@ csv.field_size_limit(LARGEST_ITEM)
 def delimited_records(source: Source, options: ReadOptions) -> Iterator[Record | Skipped]:
     sample = list(islice(filter(str.strip, source.lines()), _SAMPLE_LINES))
 
-    def rows_with(separator: str) -> list[list[object]]:
+    def rows_with(separator: str) -> list[Cells]:
         lines = islice(_split(source.name, sample, separator), SAMPLE_ROWS)
-        return [list(line[1]) for line in lines if not isinstance(line, Skipped)]
+        return [line[1] for line in lines if not isinstance(line, Skipped)]
 
-    def fit(separator: str) -> tuple[int, int, int]:
+    def fit(separator: str) -> tuple[int, int]:
         rows = rows_with(separator)
         header = max((header_score(cells, options) for cells in rows), default=0)
-        pairs = sum(len(cells) > 1 for cells in rows) if is_bare(rows, options) else 0
-        return header if header >= 2 else 0, pairs, sum(width(cells) > 1 for cells in rows)
+        return header if header >= 2 else 0, sum(len(cells) > 1 for cells in rows)
 
     separator = max(_SEPARATORS, key=fit)
     lines = _split(source.name, source.lines(), separator)
-    if separator == "\t" and is_bare(rows_with(separator), options):
-        lines = map(_tabs_kept_in_text, lines)
+    if _is_bare(rows := rows_with(separator), separator, options):
+        return _bare_records(lines, {cells[0] for cells in rows if width(cells) > 1}, separator)
     return table_records(source.name, lines, options)
 
 
-def _tabs_kept_in_text(line: Skipped | tuple[str, object]) -> Skipped | tuple[str, list[str]]:
-    if isinstance(line, Skipped):
-        return line
-    place, cells = line
-    assert isinstance(cells, list)
-    return place, cells if len(cells) <= 2 else [cells[0], "\t".join(cells[1:])]
+def _is_bare(rows: list[Cells], separator: str, options: ReadOptions) -> bool:
+    """Whether these are labels and texts with no header, as research corpora come."""
+    pairs = [(str(cells[0]), str(cells[1])) for cells in rows if width(cells) == 2]
+    wider = sum(width(cells) > 2 for cells in rows)  # a few texts may hold a separator
+    if len(pairs) < max(1, 4 * wider) or options.label_column or options.text_column:
+        return False
+    labels, texts = zip(*pairs, strict=True)
+    repeated = len(set(labels)) < len(labels)
+    # A header in words that we do not know: a name above sentences, in a row whose label never comes again.
+    names = [len(text.split()) == 1 for text in texts]
+    unknown_header = repeated and names[0] and not any(names[1:]) and labels[0] not in labels[1:]
+    if unknown_header or 1 in find_columns(pairs[0], options).values():
+        return False
+    if any(header_score(cells, options) >= 2 for cells in rows):
+        return False
+    short = sum(map(len, labels)) < min(_USUAL_LABEL * len(labels), 2 * sum(map(len, texts)))
+    if separator == "\t":
+        return short or (repeated and len(set(labels)) < len(set(texts)))
+    return short and repeated and 2 * len(pairs) > len(rows)  # any prose has commas
+
+
+def _bare_records(lines: Lines, first_labels: set[object], separator: str) -> Iterator[Record | Skipped]:
+    in_title = True
+    for line in lines:
+        if isinstance(line, Skipped):
+            yield line
+            continue
+        place, cells = line
+        in_title = in_title and width(cells) < 2 and not first_labels.intersection(cells)
+        if in_title or not width(cells):
+            continue
+        if len(cells) < 2:
+            yield Skipped(place, "it has no separator between a label and a text")
+        else:
+            yield Record(
+                place, {"label": cells[0], "text": separator.join(map(str, cells[1 : width(cells)]))}
+            )
 
 
 class _Rewindable:

@@ -8,6 +8,7 @@ from datetime import datetime
 from tcstream.history.options import ReadOptions
 from tcstream.history.rows import BadRow, Row, Skipped
 from tcstream.history.teams import Teams
+from tcstream.mail import limits
 from tcstream.mail.headers import mailboxes
 from tcstream.mail.message import Mail
 from tcstream.mail.read import NO_TEXT, decoded_header, read_mail
@@ -32,7 +33,7 @@ def stored_mail(
         folders = (
             [label.split("/") for label in next(csv.reader(labels, skipinitialspace=True))] if labels else []
         )
-        row = row_of(mail, teams.of_folders(folders or [folder]), place, options)
+        row = row_of(mail, teams.of_folders(folders[: limits.LISTED] or [folder]), place, options)
     except BadRow as error:
         return Skipped(place, str(error))
     return replace(row, date=stored) if stored and not row.date else row

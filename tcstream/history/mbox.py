@@ -30,7 +30,7 @@ class Entry:
     @property
     def stored(self) -> datetime | None:
         time = _TIME.search(self.from_line.decode("latin-1"))
-        return parse_date(time.expand(r"\2 \1 \5 \3 \4")) if time else None
+        return parse_date(" ".join(filter(None, time.group(2, 1, 5, 3, 4)))) if time else None
 
 
 def is_mbox(head: bytes) -> bool:

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from functools import partial
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -18,7 +19,7 @@ from tcstream.history.objects import json_records
 from tcstream.history.options import ReadOptions
 from tcstream.history.records import Record, RecordReader
 from tcstream.history.rows import Row, Skipped
-from tcstream.history.sources import LARGEST_ITEM, TOO_LARGE, Source
+from tcstream.history.sources import TOO_LARGE, Source
 from tcstream.history.teams import Teams
 from tcstream.mail.headers import FIELD_START
 
@@ -29,6 +30,7 @@ Items = Iterator[Row | Skipped]
 _DEFAULTS = ReadOptions()
 _IMAP = re.compile(r"imaps?:/", re.I)
 _ZIP = b"PK\x03\x04"
+_LARGEST_WORKBOOK = 2 * 2**30  # unpacked; its strings must all be in memory at once
 _USUAL_ZIP = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _MAIL = re.compile(
     rb"(?:\xef\xbb\xbf)?(?=%s)(?:[^\r\n]++\r?\n)*?(?:from|to|subject|date|message-id|received):"
@@ -103,7 +105,9 @@ class _Reader:
             return
         if not head.strip():
             yield Skipped(source.name, "it is empty")
-        elif _TABLE_NAME.search(source.name) or mbox.is_mbox(head) or _is_mail(source):
+        elif _is_mail(source):
+            yield self._mail(source.whole(), source.name, mail_folder)
+        elif _TABLE_NAME.search(source.name) or mbox.is_mbox(head):
             yield from self._file(source, mail_folder)
         else:
             yield Skipped(source.name, "it is not a message, a mailbox or a table")
@@ -112,8 +116,7 @@ class _Reader:
         if not source.head.strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe"):
             raise UserError(f"{source.name} is empty. Check that the export worked.")
         if _is_mail(source):
-            with source.open() as file:
-                yield self._mail(file.read(LARGEST_ITEM + 1), source.name, mail_folder)
+            yield self._mail(source.whole(), source.name, mail_folder)
         elif mbox.is_mbox(source.head):
             yield from self._mbox(source)
         elif source.head.startswith(_ZIP):
@@ -121,21 +124,17 @@ class _Reader:
         else:
             yield from self._table(source, _text_format(source))
 
-    def _mail(self, raw: bytes, place: str, folder: Folder) -> Row | Skipped:
-        if len(raw) > LARGEST_ITEM:
+    def _mail(
+        self, raw: bytes | None, place: str, folder: Folder, stored: datetime | None = None
+    ) -> Row | Skipped:
+        if raw is None:
             return Skipped(place, TOO_LARGE)
-        return stored_mail(raw, place, folder, self._teams, self._options)
+        return stored_mail(raw, place, folder, self._teams, self._options, stored)
 
     def _mbox(self, source: Source) -> Items:
         with source.open() as file:
             for entry in mbox.entries(file):
-                place = f"{source.name}:{entry.line}"
-                if entry.raw is None:
-                    yield Skipped(place, TOO_LARGE)
-                else:
-                    yield stored_mail(
-                        entry.raw, place, source.folder, self._teams, self._options, entry.stored
-                    )
+                yield self._mail(entry.raw, f"{source.name}:{entry.line}", source.folder, entry.stored)
 
     def _table(
         self, source: Source, records: Callable[[Source, ReadOptions], Iterator[Record | Skipped]]
@@ -150,6 +149,8 @@ class _Reader:
             if "xl/workbook.xml" in archive.namelist():
                 from tcstream.history.workbook import workbook_records
 
+                if sum(entry.file_size for entry in archive.infolist()) > _LARGEST_WORKBOOK:
+                    raise UserError(f"{source.name} holds more than 2 GB. Save it as CSV.")
                 yield from self._table(source, workbook_records)
                 return
             is_document = {"mimetype", "[Content_Types].xml"}.intersection(archive.namelist())

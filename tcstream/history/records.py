@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from math import isnan
 from typing import Any
 
 from tcstream.history.dates import Dates
@@ -18,6 +19,7 @@ from tcstream.mail.quotes import new_text
 from tcstream.mail.read import read_mail
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_PAST_LATIN_1 = re.compile(r"[^\x00-\xff]")
 _OUTLOOK_COLOUR = re.compile(r"(?:red|orange|yellow|green|blue|purple) category", re.I)
 
 
@@ -94,10 +96,10 @@ def _text(cell: Any) -> str:
         cell = cell.get("name", cell.get("id", cell))
     if isinstance(cell, dict | list):
         raise BadRow("it has a list or an object where text belongs")
-    if isinstance(cell, float) and (
-        cell != cell or cell.is_integer()
-    ):  # NaN is how pandas writes an empty cell
-        cell = int(cell) if cell == cell else None
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    elif isinstance(cell, float) and isnan(cell):  # how pandas writes an empty cell
+        cell = None
     text = "" if cell is None else str(cell)[: limits.BODY_CHARACTERS]
     if not text.isascii() and _UNDECODED.search(text):
         raise BadRow("it is not in the encoding of the rest of the file; see --encoding")
@@ -118,4 +120,4 @@ def _categories(cell: Any) -> list[str]:
 
 def _bytes(raw: str) -> bytes:
     """Each character of `raw` stands for a byte, unless the message was saved as text."""
-    return raw.encode("latin-1" if max(raw, default="") <= "\xff" else "utf-8", "replace")
+    return raw.encode("utf-8" if _PAST_LATIN_1.search(raw) else "latin-1", "replace")

@@ -71,6 +71,14 @@ class Source:
         with self.open() as file:
             return file.read(_BLOCK)
 
+    def whole(self) -> bytes | None:
+        """None if it is too large."""
+        if len(self.head) < _BLOCK:
+            return self.head
+        with self.open() as file:
+            content = file.read(LARGEST_ITEM + 1)
+        return content if len(content) <= LARGEST_ITEM else None
+
     @cached_property
     def _encoding(self) -> str:
         if self.encoding:
@@ -79,4 +87,17 @@ class Source:
             # Encodings differ only past ASCII, and the first accent may come late.
             blocks = (block + file.readline(_BLOCK) for block in iter(partial(file.read, _BLOCK), b""))
             telling = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-        return encoding_of(telling)
+        encoding = encoding_of(telling)
+        if not encoding.lower().startswith("utf") and _is_mostly_utf8(telling):
+            raise UserError(
+                f"{self.name} mixes UTF-8 with another encoding. Give --encoding utf-8, and the rows that "
+                "differ will be listed."
+            )
+        return encoding
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """One damaged row must not garble every other row's accents unnoticed."""
+    text = data.decode(errors="replace")
+    damaged = text.count("\ufffd")
+    return sum(not character.isascii() for character in text) - damaged >= damaged > 0

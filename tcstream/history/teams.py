@@ -53,6 +53,7 @@ class Teams:
         self._renames = {team_key(old): new for old, new in options.renames.items()}
         self._ignored = set(map(team_key, options.ignored_labels))
         self._spellings = {team_key(new): " ".join(new.split()) for new in options.renames.values()}
+        self._of_known_folder = lru_cache(maxsize=4096)(self._of_folder)
 
     def of_cell(self, names: Sequence[str]) -> str:
         """A table's word is taken as it stands, even "Spam"."""
@@ -66,7 +67,7 @@ class Teams:
 
     def of_folders(self, folders: Iterable[Sequence[str]]) -> str:
         """The team of a message that lies in these folders, or bears these Gmail labels."""
-        names = [name for name in map(self._of_folder, folders) if name]
+        names = [name for name in map(self._of_known_folder, map(tuple, folders)) if name]
         if self._only:
             return self._spelt(self._only)
         if not names:

@@ -46,7 +46,7 @@ def _records(name: str, sheets: list[Any], options: ReadOptions) -> Iterator[Rec
     for sheet in filled:
         place = f"{name}[{sheet.title}]"
         try:
-            yield from table_records(place, _lines(place, sheet), options, needs_header=len(filled) > 1)
+            yield from table_records(place, _lines(place, sheet), options)
         except UserError as error:
             refusals.append((place, error))
     if len(refusals) == len(filled):

@@ -19,7 +19,7 @@ FIELD_START = rb"[!-9;-~]{1,998}+[ \t]*+:"  # RFC 5322, 2.2 and 4.5
 BLANK_LINE = re.compile(rb"\n\r?\n")
 
 _WELL_FORMED = re.compile(rb"(?:(?:%s|[ \t]|>?From )[^\n]*+\n?)*+" % FIELD_START)
-_INDENTED_TEXT = re.compile(rb"(?:[ \t][^\n]*+\n?)++(?!%s)" % FIELD_START)
+_ONLY_TEXT = re.compile(rb"(?!%s)(?:(?:[ \t]|>?From )[^\n]*+\n?)++(?!%s)" % (FIELD_START, FIELD_START))
 _USUAL_FIELD = re.compile(rb"\n(?:content-[a-z-]++|mime-version|message-id|subject|from|to|date):", re.I)
 _FIELD = re.compile(r"\n([!-9;-~]++)[ \t]*+:([^\n]*+)")
 _FOLD = re.compile(r"\n(?=[ \t])")
@@ -48,7 +48,7 @@ def split_header(raw: bytes, start: int, end: int) -> tuple[int, int]:
     end = min(end, start + 2 * limits.HEADER_BYTES)  # far enough to see that it is too long
     blank = BLANK_LINE.search(raw, start, end)
     stop, body = (blank.start() + 1, blank.end()) if blank else (end, end)
-    if _INDENTED_TEXT.match(raw, start, stop):
+    if _ONLY_TEXT.match(raw, start, stop):
         return start, start
     match = _WELL_FORMED.match(raw, start, stop)
     stray = match.end() if match else start

@@ -84,6 +84,17 @@ def test_labels_and_texts_need_no_header(tmp_path):
     assert [f"{row.label}\t{row.text}" for row in rows] == lines
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_title_above_bare_labels_and_texts_is_no_team(tmp_path, separator):
+    rows = [("Cards", "my card, lost"), ("Cards", "my bill"), ("Loans", "a rate")]
+    found = read(write(tmp_path / "h.txt", table([("Tickets", ""), (), *rows], separator)))
+    assert [(row.label, row.text) for row in found] == rows
+
+
+def test_a_column_that_only_sounds_like_a_date_can_be_left_out(tmp_path):
+    assert outcomes(write(tmp_path / "h.csv", "label,text,sent\nA,t,yes\n"), date_column="-") == ["A"]
+
+
 @pytest.mark.parametrize(
     "spelling",
     [
@@ -168,10 +179,14 @@ def test_outlook_takes_its_team_from_categories_or_the_file(tmp_path, categories
     [
         ("", {}, "is empty"),
         ("label,text\n", {}, "no rows"),
+        ("Dear desk, my card failed.\nThanks, Ann\n", {}, "no column"),
+        ("A\tmy card; lost\t1\nA\tmy bill; wrong\t2\n", {}, "no column"),
+        ("my card was lost\tA\nmy bill is wrong\tA\n", {}, "no column"),
+        (CLEAN.encode() + b"A,s,caf\xe9,\n", {}, "mixes UTF-8"),
         ("Id,Group,Subject\n1,A,s\n", {}, "no column with the message body.*JSON export"),
         ("Group\tSubject\nA\tmy card failed\n", {}, "no column with the message body"),
         ("Subject,Body\ns,t\n", {}, "--label-column"),
-        ("Dept,Complaint\nA,my card\nA,my bill\n", {}, "--label-column"),
+        ("Dept,Complaint\nA,my card\nA,my bill\n", {}, "--text-column"),
         ("label,text\nA,t\n", {"date_column": "When"}, "no column 'When'"),
         ("label,text\nA,t\n", {"encoding": "klingon"}, "--encoding"),
         ("label,text,date\nA,t,13/01/2026\nA,t,01/13/2026\n", {}, "--date-order"),

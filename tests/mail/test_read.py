@@ -106,9 +106,11 @@ def test_a_sloppy_header_loses_no_text(raw):
     assert (mail.subject, mail.text) == ("Help", "My card failed")
 
 
-@pytest.mark.parametrize("raw", [b"My card failed", b"  My card failed\r\n\r\n", b"\r\nMy card failed"])
+@pytest.mark.parametrize(
+    "raw", [b"My card failed", b"  My card failed\r\n\r\n", b"\r\nMy card failed", b"From now on"]
+)
 def test_a_message_with_no_header_is_all_text(raw):
-    assert read_mail(raw).text == "My card failed"
+    assert read_mail(raw).text == raw.decode().strip()
 
 
 @pytest.mark.parametrize(
