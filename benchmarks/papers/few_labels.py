@@ -52,19 +52,20 @@ def run(data: Path, images: Path) -> None:
 
 
 def _with_even_classes(corpus: Corpus, theirs: dict[int, dict[str, str]]) -> None:
-    """Tests a guess: that the thesis drew its unlabelled documents evenly from the classes of r8."""
+    """Tests a guess: the thesis drew unlabelled documents evenly from the classes, and read no others."""
     random = np.random.default_rng(0)
     splits = []
     for split in Plan(labels_per_class=PRINTED, unlabelled=corpus.training).splits(corpus):
         in_turn = np.argsort(places_within(corpus.labels[split.unlabelled]), kind="stable")
         drawn = split.unlabelled[in_turn[: UNLABELLED["r8"]]]
-        splits.append(replace(split, unlabelled=random.permutation(drawn)))
-    results = evaluate(corpus, splits, ["c-em", "c-inc"])
+        readable = np.append(split.labelled, drawn)
+        splits.append(replace(split, unlabelled=random.permutation(drawn), readable=readable))
+    results = evaluate(corpus, splits, PLOTTED)
     print_table(
         "r8, with unlabelled documents drawn evenly",
         ["Method", *(f"{k} a class" for k in PRINTED)],
         (
             [m, *(beside(r.accuracy, theirs[r.labels_per_class][m], 3) for r in results if r.method == m)]
-            for m in ("c-em", "c-inc")
+            for m in PLOTTED
         ),
     )

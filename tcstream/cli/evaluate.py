@@ -37,7 +37,8 @@ def evaluate(
     method: Annotated[list[str] | None, _in("Methods", METHOD_HELP, metavar="NAME")] = None,
     weighting: Annotated[Literal["tfidf", "td"], _in("Methods", "td is term distributions.")] = "tfidf",
     centroid: Annotated[
-        Literal["normsum", "sum", "average", "rocchio"], _in("Methods", "The centroid of c-em and c-inc.")
+        Literal["normsum", "sum", "average", "rocchio"],
+        _in("Methods", "For c-em and c-inc: normsum (the default), sum, average or rocchio.", metavar="NAME"),
     ] = "normsum",
     encoder: Annotated[
         str | None,
@@ -95,6 +96,10 @@ def evaluate(
     corpus = read_corpus(train, test, options, quotations=not strip_quotes)
     splits = Plan(folds, sizes, unlabelled, runs, transductive, seed).splits(corpus)
     notes = [*corpus.notes, *lineup.caveats(names, corpus, splits)]
+    if lineup.AUTO in names and (tokeniser != Tokeniser() or weighting != "tfidf"):
+        notes.append(
+            "auto reads text as the daemon does. --weighting and the options for words do not reach it."
+        )
     for note in notes:
         warn(report.printable(note))
     contenders = lineup.paper_contenders(names, corpus, tokeniser, weighting, centroid)
