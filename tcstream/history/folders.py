@@ -59,6 +59,8 @@ def walk(root: Traversable) -> Iterator[Found]:
             yield Found(path, between, own)
     except OSError as error:
         raise UserError(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.") from error
+    except ValueError as error:  # from zipfile
+        raise UserError(f"{root} holds file names that cannot be followed. Unpack it first.") from error
 
 
 def _walk(directory: Traversable, between: Folder, seen: set[Path]) -> Iterator[tuple[Traversable, Folder]]:

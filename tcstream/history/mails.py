@@ -11,6 +11,7 @@ from tcstream.history.teams import Teams
 from tcstream.mail import limits
 from tcstream.mail.headers import mailboxes
 from tcstream.mail.message import Mail
+from tcstream.mail.quotes import is_reply_subject
 from tcstream.mail.read import NO_TEXT, decoded_header, read_mail
 
 
@@ -41,12 +42,11 @@ def stored_mail(
 
 def row_of(mail: Mail, team: str, place: str, options: ReadOptions) -> Row:
     first = dict(reversed(mail.headers))
-    if is_desk(mail.sender, options):
-        # A web form writes from the desk's address too, with the customer as its Reply-To.
-        customers = [
-            address for _, address in mailboxes(first.get("reply-to", "")) if not is_desk(address, options)
-        ]
-        if mail.references or not customers:
+    is_reply = bool(mail.references) or is_reply_subject(mail.subject)
+    if sent_by_desk(mail.sender, is_reply, options):
+        # A web form may write from the desk's address too, with the customer as its Reply-To.
+        reply_to = (address for _, address in mailboxes(first.get("reply-to", "")))
+        if is_reply or all(sent_by_desk(address, True, options) for address in reply_to):
             raise BadRow("the desk sent it")
     ours = first.get("x-tcstream-id", ""), first.get("x-tcstream-team", "")
     return Row(
@@ -54,8 +54,7 @@ def row_of(mail: Mail, team: str, place: str, options: ReadOptions) -> Row:
     )
 
 
-def is_desk(address: str, options: ReadOptions) -> bool:
+def sent_by_desk(address: str, is_reply: bool, options: ReadOptions) -> bool:
+    own = (*options.desk_addresses, *(options.intake_addresses if is_reply else ()))
     domain = address.rpartition("@")[2]
-    return bool(address) and any(
-        desk.strip().lower() in (address, domain, f"@{domain}") for desk in options.desk_addresses
-    )
+    return bool(address) and any(desk.strip().lower() in (address, domain, f"@{domain}") for desk in own)

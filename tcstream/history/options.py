@@ -18,3 +18,4 @@ class ReadOptions:
     renames: Mapping[str, str] = field(default_factory=dict)  # old name to team
     ignored_labels: tuple[str, ...] = ()  # folders, Gmail labels and names that are not teams
     desk_addresses: tuple[str, ...] = ()  # addresses, or "@domain", whose mail is the desk's own
+    intake_addresses: tuple[str, ...] = ()  # only their replies are the desk's: web forms write from them too

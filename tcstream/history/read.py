@@ -146,6 +146,10 @@ class _Reader:
     def _zip(self, source: Source) -> Items:
         """Takeout and Zendesk both hand out zip files, and a workbook is one too."""
         with source.open() as file, zipfile.ZipFile(file) as archive:
+            if any(
+                entry.flag_bits & 1 or entry.compress_type not in _USUAL_ZIP for entry in archive.infolist()
+            ):
+                raise UserError(f"{source.name} has a password or an unusual compression. Unpack it first.")
             if "xl/workbook.xml" in archive.namelist():
                 from tcstream.history.workbook import workbook_records
 
@@ -156,10 +160,6 @@ class _Reader:
             is_document = {"mimetype", "[Content_Types].xml"}.intersection(archive.namelist())
             if is_document or not isinstance(source.path, Path):
                 raise UserError(f"{source.name} is in a format that cannot be read. Save it as xlsx or CSV.")
-            if any(
-                entry.flag_bits & 1 or entry.compress_type not in _USUAL_ZIP for entry in archive.infolist()
-            ):
-                raise UserError(f"{source.name} has a password or an unusual compression. Unpack it first.")
             archive.filename = source.name
             yield from self._tree(zipfile.Path(archive))
 

@@ -7,7 +7,7 @@ from math import isnan
 from typing import Any
 
 from tcstream.history.dates import Dates
-from tcstream.history.mails import is_desk, row_of
+from tcstream.history.mails import row_of, sent_by_desk
 from tcstream.history.options import ReadOptions
 from tcstream.history.rows import BadRow, Row, Skipped
 from tcstream.history.teams import Teams
@@ -15,7 +15,7 @@ from tcstream.mail import limits
 from tcstream.mail.automatic import is_notice_subject
 from tcstream.mail.charsets import storable
 from tcstream.mail.headers import mailboxes
-from tcstream.mail.quotes import new_text
+from tcstream.mail.quotes import is_reply_subject, new_text
 from tcstream.mail.read import read_mail
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -65,7 +65,7 @@ class RecordReader:
         subject = " ".join(_text(cells.get("subject"))[: limits.SUBJECT_CHARACTERS].split())
         text = body = _text(cells.get("text")).replace("\r\n", "\n").replace("\r", "\n").strip()
         sender = _address(cells.get("sender"))
-        if is_desk(sender, self._options):
+        if sent_by_desk(sender, is_reply_subject(subject), self._options):
             raise BadRow("the desk sent it")
         if "outlook" in cells:  # its rows are whole mails
             if is_notice_subject(subject):

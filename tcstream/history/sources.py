@@ -35,7 +35,7 @@ class Source:
                 zipped = file.read(2) == _GZIP
                 file.seek(0)
                 yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if zipped else file
-        except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError) as error:
             raise UserError(
                 f"{self.name} is damaged or cut short ({error}). Copy or export it again."
             ) from error

@@ -46,12 +46,16 @@ _BLANK_LINES = re.compile(r"\n\s*\n")
 _LONGEST_ATTRIBUTION = 300
 
 
+def is_reply_subject(subject: str) -> bool:
+    return bool(_REPLY_SUBJECT.match(subject))
+
+
 def new_text(body: str, subject: str, cites_mail: bool) -> str:
     """The body without quotations. In a forward, the forwarded text is the request, and stays."""
     lines = body.split("\n")
     forward = bool(_FORWARD_SUBJECT.match(subject))
     # In a first message, ">" is more often a pasted prompt than a quotation.
-    quoting = cites_mail or bool(_REPLY_SUBJECT.match(subject))
+    quoting = cites_mail or is_reply_subject(subject)
     kept: list[str] = []
     for number, full_line in enumerate(lines):
         line = full_line.strip()

@@ -102,6 +102,12 @@ def test_the_desks_own_mail_is_skipped_but_not_its_web_form(tmp_path):
     assert found == ["the desk sent it", "it is a bounce or an absence notice", "Cards", "Cards"]
 
 
+def test_only_replies_from_an_intake_address_are_the_desks(tmp_path):
+    extras = [{"In_Reply_To": "<a@b>"}, {"Subject": "RE: Card"}, {}]
+    path = write(tmp_path / "Cards.mbox", mbox(*(mail(From="help@example.com", **extra) for extra in extras)))
+    assert outcomes(path, intake_addresses=("help@example.com",)) == [*["the desk sent it"] * 2, "Cards"]
+
+
 def test_mail_that_tcstream_delivered_is_recognised(tmp_path):
     (row,) = read(write(tmp_path / "Cards" / "1.eml", mail(X_Tcstream_Id="a1", X_Tcstream_Team="loans")))
     assert (row.label, row.tcstream_id, row.tcstream_team) == ("Cards", "a1", "loans")
