@@ -94,3 +94,13 @@ class PostgresServer:
         subprocess.run(
             [*command, "-D", self.folder], user=self.user, cwd="/", check=True, stdout=subprocess.DEVNULL
         )
+
+
+def certificate(folder):
+    """A self-signed certificate for 127.0.0.1, with its key, in one PEM file."""
+    path = Path(folder, "loopback.pem")
+    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=loopback"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    command = [program("openssl"), *options.split(), *names, "-keyout", path, "-out", path]
+    subprocess.run(command, check=True, capture_output=True)
+    return path

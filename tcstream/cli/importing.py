@@ -76,7 +76,8 @@ def import_history(
     reading, paths = Reading(), list(dict.fromkeys(paths))
     with opened(config_file) as (config, store):
         own = (*options.desk_addresses, *_desk_addresses(config))
-        rows = reading.usable(read_history(paths, replace(options, desk_addresses=own)))
+        options = replace(options, desk_addresses=own, intake_addresses=config.smtp.recipients)
+        rows = reading.usable(read_history(paths, options))
         if dry_run:
             stored, corrected, id = Counter(row.label for row in rows), 0, None
         else:
@@ -123,5 +124,4 @@ def store_rows(store: "Store", config: "Config", rows: Iterator[Row], paths: Seq
 
 
 def _desk_addresses(config: "Config") -> list[str]:
-    """Web forms often write from the intake address, so only the teams' own mail is taken for replies."""
     return [config.routing.fallback, *(team.address for team in config.teams.values() if team.address)]

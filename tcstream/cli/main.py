@@ -15,6 +15,7 @@ from tcstream.cli.export import export
 from tcstream.cli.importing import import_history
 from tcstream.cli.init import init
 from tcstream.cli.migrate import migrate
+from tcstream.cli.replay import replay
 from tcstream.cli.serve import serve
 from tcstream.cli.status import status
 from tcstream.cli.switch import pause, resume
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (demo, evaluate):
+for command in (demo, replay, evaluate):
     app.command(rich_help_panel="Try")(command)
 app.command(rich_help_panel="Set up")(init)
 app.command("import", rich_help_panel="Set up")(import_history)

@@ -1,0 +1,99 @@
+import asyncio
+import ssl
+
+import pytest
+from aiosmtpd.smtp import AuthResult
+
+from tcstream.config.settings import RelaySettings
+from tcstream.delivery.parcel import Deferred, Parcel, Refused, Unreachable
+from tcstream.delivery.relay import RelayLink
+from tests.servers import certificate, free_port
+from tests.sink import Sink
+
+
+def parcel(data=b"Subject: s\r\n\r\ntext\r\n", sender="a@example.org"):
+    return Parcel("id", sender, "team@example.com", False, "team", "model", data)
+
+
+def send(port, *parcels, login="", between=None, **settings):
+    async def run():
+        link = RelayLink(RelaySettings(url=f"smtp://{login}127.0.0.1:{port}", **settings), "test")
+        try:
+            for each in parcels or [parcel()]:
+                reply = await link.send(each)
+                if between:
+                    between()
+            return reply
+        finally:
+            await link.close()
+
+    return asyncio.run(run())
+
+
+@pytest.fixture
+def sink():
+    sink = Sink().start()
+    yield sink
+    sink.stop()
+
+
+@pytest.mark.parametrize(
+    ("reply", "failure"),
+    [
+        ("450 4.2.0 Greylisted", Deferred),
+        ("421 4.3.2 Shutting down", Deferred),
+        ("554 5.7.1 <team@example.com>: Relay access denied", Deferred),
+        ("550 5.7.1 Unable to relay", Deferred),
+        ("550 5.7.64 TenantAttribution", Deferred),
+        ("530 5.7.0 Must issue a STARTTLS command first", Deferred),
+        ("554 5.7.1 <localhost[127.0.0.1]>: Client host rejected: Access denied", Deferred),
+        ("550 5.1.1 User unknown in relay recipient table", Refused),
+        ("550 <relay@example.com>: no such user", Refused),
+        ("552 5.2.2 Mailbox full", Refused),
+    ],
+)
+def test_only_a_refusal_of_the_message_or_its_address_is_final(sink, reply, failure):
+    sink.refuse["*"] = reply
+    with pytest.raises(failure) as error:
+        send(sink.port)
+    assert str(error.value) == reply
+
+
+def test_a_dead_relay_is_unreachable_and_a_silent_one_defers(sink):
+    with pytest.raises(Unreachable):
+        send(free_port())
+    sink.silent = True
+    with pytest.raises(Deferred, match="Timed out"):
+        send(sink.port, timeout="0.2s")
+
+
+def test_a_kept_connection_that_has_gone_stale_is_replaced(sink):
+    send(sink.port, parcel(), parcel(), between=lambda: (sink.stop(), sink.start()))
+    assert len(sink.deliveries) == 2
+
+
+def test_bare_line_ends_become_crlf_so_that_no_server_sees_an_early_end(sink):
+    send(sink.port, parcel(b"Subject: s\n\none\n.\ntwo\r.\rthree"))
+    assert sink.deliveries[0].raw == b"Subject: s\r\n\r\none\r\n.\r\ntwo\r\n.\r\nthree\r\n"
+
+
+def test_a_sender_cannot_inject_a_command(sink):
+    with pytest.raises(Refused, match="control characters"):
+        send(sink.port, parcel(sender="a@b>\r\nRCPT TO:<victim@example.net"))
+
+
+def test_a_password_travels_only_over_verified_tls_and_a_refused_login_is_temporary(sink, tmp_path):
+    pem, context = certificate(tmp_path), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(pem)
+
+    def check(_server, _session, _envelope, _mechanism, data):
+        return AuthResult(success=data.password == b"p@ss", handled=False)
+
+    secure = Sink(tls_context=context, auth_required=True, authenticator=check).start()
+    assert send(secure.port, login="me:p%40ss@", ca_file=pem).startswith("250")
+    with pytest.raises(Unreachable, match="535"):
+        send(secure.port, login="me:wrong@", ca_file=pem)
+    with pytest.raises(Unreachable, match="certificate"):
+        send(secure.port, login="me:p%40ss@")
+    with pytest.raises(Unreachable, match="STARTTLS"):
+        send(sink.port, login="me:p%40ss@")

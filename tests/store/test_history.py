@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+from tcstream.history.rows import Row
+from tcstream.store import answers, erasure, history, records
+from tcstream.store.ids import public_id
+from tests.harness import mail
+from tests.store.flow import NOW, configure, delivered, row
+
+TICKET = Row("A", "Subject", "text", "text", "file:1")
+MAIL = replace(TICKET, message_id="one@example.org", sender="person@example.org")
+
+
+def imported(store, *batches):
+    run = history.Import("paths", NOW)
+    for rows in batches:
+        with store.writing() as connection:
+            run.add(connection, rows)
+    return run.tally.teams.total(), run.tally.corrected
+
+
+def labelled(store):
+    with store.reading() as connection:
+        return [label for label, *_ in history.labelled(connection)]
+
+
+def test_importing_twice_changes_nothing_but_two_like_tickets_are_two_examples(store):
+    batches = [TICKET, TICKET, MAIL, MAIL], [TICKET, replace(MAIL, label="B")]
+    assert imported(store, *batches) == (4, 0)
+    assert imported(store, *batches) == (0, 0)
+    assert labelled(store) == ["A"] * 4
+
+
+def test_an_interrupted_import_can_be_run_again(store):
+    imported(store, [TICKET])
+    assert imported(store, [TICKET], [MAIL]) == (1, 0)
+
+
+def test_imported_mail_that_has_moved_to_another_folder_is_relabelled(store):
+    imported(store, [MAIL])
+    assert imported(store, [replace(MAIL, label="B")]) == (0, 1)
+    assert labelled(store) == ["B"]
+
+
+def test_delivered_mail_teaches_only_when_an_agent_has_moved_it(store):
+    roster = configure(store, "A", "B", "C")
+    id = delivered(store, mail("Subject"), roster.find("A").id)
+    ours = replace(MAIL, tcstream_id=public_id(id, NOW), tcstream_team="a")
+    assert imported(store, [ours]) == (0, 0)
+    assert imported(store, [replace(ours, tcstream_id="999-1")]) == (0, 0)
+    assert imported(store, [replace(ours, label="B")]) == (0, 1)
+    assert (labelled(store), row(store, id).state) == (["B"], "delivered")
+    with store.writing() as connection:
+        answers.answer(connection, id, roster.find("C").id, "operator", NOW)
+    assert imported(store, [replace(ours, label="B")]) == (0, 0)
+    assert labelled(store) == ["C"]
+
+
+def test_erased_mail_does_not_come_back_but_a_removed_import_can(store):
+    imported(store, [MAIL, replace(TICKET, text="other")])
+    with store.reading() as connection:
+        theirs, everything = (
+            erasure.from_address(connection, "Person@example.org"),
+            history.of_run(connection, 1),
+        )
+    erasure.erase(store, theirs)
+    erasure.erase(store, everything, for_good=False)
+    assert erasure.scrub(store)
+    assert labelled(store) == []
+    assert imported(store, [MAIL, replace(TICKET, text="other")]) == (1, 0)
+
+
+def test_the_training_window_does_not_cut_off_the_teams_at_the_top_of_a_sorted_file(store):
+    imported(store, [replace(TICKET, label=team, text=str(number)) for team in "AB" for number in range(200)])
+    with store.reading() as connection:
+        chosen = records.load(connection, records.for_training(connection, 100, 0), "")
+    assert 40 <= sum(record.label.team == 1 for record in chosen) <= 60
