@@ -17,7 +17,7 @@ ROUND = 100  # messages, after which the reviewers catch up
 @dataclass(frozen=True, slots=True)
 class Decision:
     truth: str
-    team: str | None  # the best guess
+    team: str  # the best guess
     confidence: float
     routed: bool
     audited: bool
@@ -74,8 +74,6 @@ def replay(
 ) -> Iterator[Decision]:
     """A decision for each document, in order. Their ids must grow from 1."""
     names = sorted(set(labels))
-    if len(names) < 2:
-        raise UserError(f"A replay needs mail of at least two teams, and this history has {len(names)}.")
     ids = {name: id for id, name in enumerate(names)}
     desk = Desk(Goal(tuple(Team(id, name) for name, id in ids.items()), target_precision), encoder)
     for start in range(0, len(documents), ROUND):

@@ -11,15 +11,13 @@ from tcstream.learn.auto.ensemble import Ensemble
 from tcstream.learn.auto.members import MEMBERS, Lesson
 from tcstream.learn.auto.records import Document, Team
 from tcstream.learn.auto.scorers import Centres, Scorer
-from tcstream.learn.auto.spaces import Spaces, Views
+from tcstream.learn.auto.spaces import Spaces, Views, find_topics
 from tcstream.learn.auto.stacking import TEAM_SIZE, Blend, Stack
 from tcstream.learn.auto.terms import Lexicon
-from tcstream.learn.latent import LatentSpace
 from tcstream.learn.ranker import Floats, Integers
 
 AUDITION = 2000  # labels that every candidate is tried on
 JUDGED = 6000  # labels that get held-out scores
-TOPICS = 150
 TERMS = 60_000
 CELLS = 5_000_000  # terms × teams, which bounds a member's memory
 FEW_LABELS = 30  # a team; below this the backlog is worth encoding
@@ -38,6 +36,7 @@ class Material:
     width: int
     names: Sequence[Document] = ()  # one for each team, or none
     backlog: Sequence[Document] = ()
+    earlier: Spaces | None = None  # the running model's, to start from
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ def _prepare(material: Material, encoder: Encoder | None, needed: Collection[str
     lexicon = Lexicon.of([*examples, *backlog], min(TERMS, CELLS // material.width))
     basis = centre = None
     if "topics" in needed:
-        basis = _topics(lexicon, [*labelled[:JUDGED], *backlog])
+        basis = find_topics(lexicon, [*labelled[:JUDGED], *backlog], material.earlier)
     few = len(labelled) < FEW_LABELS * material.width
     encoded = [document for document in backlog if few or document.vector is not None]
     if encoder and "meaning" in needed:
@@ -127,14 +126,6 @@ def _prepare(material: Material, encoder: Encoder | None, needed: Collection[str
         Views(backlog, spaces, encoder),
         Views(encoded, spaces, encoder),
     )
-
-
-def _topics(lexicon: Lexicon, documents: Sequence[Document]) -> Floats:
-    rows = lexicon.rows(documents)
-    # A term of a single document links it to nothing, and would let it shape its own held-out score.
-    rows.data[np.bincount(rows.indices)[rows.indices] < 3] = 0
-    rows.eliminate_zeros()
-    return LatentSpace(min(TOPICS, len(documents) // 4 + 1)).fit(rows).basis_
 
 
 def _weigh_encoder(stack: Stack, blend: Blend) -> tuple[Blend, float | None]:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from tcstream.errors import UserError
 from tcstream.learn.auto.records import Document
 
-DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 TOKENS = 64  # cost grows faster than the length, and a request is usually stated at the start
 CHARACTERS = 12 * TOKENS  # spares the tokeniser the rest of a long message
 NETWORKS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")

@@ -40,7 +40,8 @@ def train(records: Sequence[Record], goal: Goal, encoder: Encoder | None, runnin
 
     documents = [record.document for record, _ in labelled]
     teams = np.array([columns[label.team] for _, label in labelled])
-    material = Material(documents, teams, len(columns), name_cards(goal.teams), backlog)
+    earlier = running.ensemble.spaces if running else None
+    material = Material(documents, teams, len(columns), name_cards(goal.teams), backlog, earlier)
     last_label = max(record.label.serial for record in records if record.label)
     if running and _line_up_holds(running, len(labelled), last_label, encoder):
         fitted, auditioned = fit(material, encoder, running.ensemble.scorers), running.auditioned
