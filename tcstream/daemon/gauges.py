@@ -19,6 +19,8 @@ from tcstream.store import census
 if TYPE_CHECKING:
     from tcstream.daemon.node import Node
 
+UNKNOWN = math.nan  # no comparison with it holds, so it sets off no alert
+
 
 class Gauges(Collector):
     def __init__(self, node: "Node") -> None:
@@ -27,6 +29,7 @@ class Gauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         yield from self._health()
         yield from self._queues()
+        yield from self._precision()
         yield from self._learning()
 
     def _health(self) -> Iterator[GaugeMetricFamily]:
@@ -38,10 +41,11 @@ class Gauges(Collector):
         yield _one("relay_up", "0 if the last attempt could not reach the relay.", node.couriers[0].reachable)
         yield _one("hold_seconds", "How long unsure mail may wait.", node.config.routing.hold)
         free = node.store.free_bytes()
-        yield _one("disk_free_bytes", "Free space beside a SQLite store.", math.nan if free is None else free)
+        yield _one("disk_free_bytes", "Free space beside a SQLite store.", UNKNOWN if free is None else free)
         yield _one("disk_floor_bytes", "Below this, intake defers.", node.config.store.min_free_mb * 2**20)
+        yield _one("backlog_limit_messages", "At this backlog, intake defers.", node.config.store.max_backlog)
         redis, share = node.stream, node.upkeep.leading
-        yield _one("redis_up", "0 while Redis is not answering.", redis.up if redis else math.nan)
+        yield _one("redis_up", "0 while Redis is not answering.", redis.up if redis else UNKNOWN)
         yield _one("redis_unsafe", "1 if Redis is set up to lose mail.", bool(redis and redis.risks))
         yield _one("redis_lag_messages", "Entries not yet stored.", redis.lag * share if redis else 0)
         yield _one(
@@ -55,7 +59,7 @@ class Gauges(Collector):
                 with self._node.store.reading() as connection:
                     queues = census.queues(connection, time.time())
             except SQLAlchemyError:
-                queues, store_up = dict.fromkeys(census.QUEUES, census.Queue(math.nan, math.nan)), False
+                queues, store_up = dict.fromkeys(census.QUEUES, census.Queue(UNKNOWN, UNKNOWN)), False
         yield _one("store_up", "0 while the store cannot be read or written.", store_up)
         yield _one("held_messages", "Messages that wait, undelivered, for a person.", queues["held"].depth)
         depths = {name: queue.depth for name, queue in queues.items()}
@@ -63,33 +67,37 @@ class Gauges(Collector):
         ages = {name: queue.oldest_seconds for name, queue in queues.items()}
         yield _by("queue_oldest_seconds", "Time since each queue's oldest message arrived.", "queue", ages)
 
-    def _learning(self) -> Iterator[GaugeMetricFamily]:
-        node, unknown = self._node, math.nan
-        yield _one("precision_target_ratio", "The precision asked for.", node.config.routing.target_precision)
-        learning = node.workers.learning
-        if learning is None:
-            return
-        status = learning.status
-        precision = status.precision or Estimate(unknown, unknown, unknown, 0)
+    def _precision(self) -> Iterator[GaugeMetricFamily]:
+        """The status is None until the sorter's first report."""
+        status, target = self._node.status, self._node.config.routing.target_precision
+        precision = (status and status.precision) or Estimate(UNKNOWN, UNKNOWN, UNKNOWN, 0)
         bounds = {"estimate": precision.value, "low": precision.low, "high": precision.high}
-        yield _by(
-            "precision_ratio", "Precision of routed mail, by spot checks. NaN: unknown.", "bound", bounds
-        )
+        yield _one("precision_target_ratio", "The precision asked for.", target)
+        yield _by("precision_ratio", "Precision of routed mail, by spot checks.", "bound", bounds)
         yield _one("precision_checks", "Answered spot checks behind the estimate.", precision.checks)
-        yield _one("coverage_ratio", "The share of recent mail that the model routed.", status.coverage)
-        yield _one("threshold_ratio", "The confidence from which mail is routed.", status.threshold)
-        yield _one("spot_check_ratio", "The chance that routed mail is checked.", status.check_probability)
-        yield _one("drift", "1 while the mail or its labels have lately changed.", status.drifting)
-        accuracy, mrr = {"model": unknown} | status.accuracy, {"model": unknown} | status.mrr
+        coverage, threshold, checked = (
+            (status.coverage, status.threshold, status.check_probability) if status else (UNKNOWN,) * 3
+        )
+        yield _one("coverage_ratio", "The share of recent mail that the model routed.", coverage)
+        yield _one("threshold_ratio", "The confidence from which mail is routed.", threshold)
+        yield _one("spot_check_ratio", "The chance that routed mail is checked.", checked)
+
+    def _learning(self) -> Iterator[GaugeMetricFamily]:
+        status, learning = self._node.status, self._node.workers.learning
+        drifting = bool(status and status.drifting)
+        yield _one("drift", "1 while the mail or its labels have lately changed.", drifting)
+        accuracy = {"model": UNKNOWN} | (status.accuracy if status else {})
         yield _by("accuracy_ratio", "Rolling accuracy on labelled mail.", "member", accuracy)
+        mrr = {"model": UNKNOWN} | (status.mrr if status else {})
         yield _by("mrr_ratio", "Rolling mean reciprocal rank on labelled mail.", "member", mrr)
-        states = [team.state for team in status.teams.values()]
-        teams = {
-            state: states.count(state) * node.upkeep.leading for state in ("learning", "routing", "suspended")
-        }
+        states = (
+            [team.state for team in status.teams.values()] if status and self._node.upkeep.leading else []
+        )
+        teams = {state: states.count(state) for state in ("learning", "routing", "suspended")}
         yield _by("teams", "Teams in each state of readiness.", "state", teams)
-        yield _one("model_version", "The running model's version; 0 for none.", learning.model or 0)
-        age = time.time() - learning.trained_at if learning.trained_at else unknown
+        version = (learning.model or 0) if learning else UNKNOWN
+        yield _one("model_version", "The running model's version; 0 for none.", version)
+        age = time.time() - learning.trained_at if learning and learning.trained_at else UNKNOWN
         yield _one("model_age_seconds", "Time since the running model was trained.", age)
 
 

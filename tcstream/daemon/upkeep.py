@@ -34,7 +34,8 @@ class Upkeep:
         timers.expire_receipts(connection, now)
         if clock - self._beat_at > HEARTBEAT_SECONDS:
             census.heartbeat(connection, self._node, now)
-            self.leading, self._beat_at = census.live_nodes(connection, now)[0] == self._node, clock
+            self._beat_at = clock
+        self.leading = census.live_nodes(connection, now)[:1] == [self._node]
         if clock - self._marked_at > min(RETENTION_SECONDS, config.retention.mail, config.retention.text):
             retention.mark(connection, clock - self._marked_at, now)
             self._marked_at, self._purging = clock, self.leading

@@ -27,9 +27,9 @@ def queues(connection: Connection, now: float) -> dict[str, Queue]:
     found = {}
     for name, which in QUEUES.items():
         depth = connection.scalar(select(func.count()).where(which)) or 0
-        oldest = (
-            connection.scalar(select(m.received_at).where(which).order_by(m.id).limit(1)) if depth else None
-        )
+        # An answer that can still be undone is not late, however long its message was held before.
+        first = select(m.received_at).where(which, func.coalesce(m.undo_until, 0) <= now).order_by(m.id)
+        oldest = connection.scalar(first.limit(1)) if depth else None
         found[name] = Queue(depth, max(now - (oldest or now), 0))
     return found
 
