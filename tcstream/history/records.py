@@ -73,6 +73,7 @@ class RecordReader:
             text = new_text(body, subject, cites_mail=False)
         message_id = _text(cells.get("message_id")).strip("<> ")[: limits.NAME_CHARACTERS]
         date = self._dates.read(cells.get("date"))
+        text = text[: limits.BODY_CHARACTERS]  # the body stays whole, as published results need it
         return Row(self._team(cells), subject, text, body, record.place, date, sender, message_id)
 
     def _team(self, cells: dict[str, Any]) -> str:
@@ -100,7 +101,7 @@ def _text(cell: Any) -> str:
         cell = int(cell)
     elif isinstance(cell, float) and isnan(cell):  # how pandas writes an empty cell
         cell = None
-    text = "" if cell is None else str(cell)[: limits.BODY_CHARACTERS]
+    text = "" if cell is None else str(cell)
     if not text.isascii() and _UNDECODED.search(text):
         raise BadRow("it is not in the encoding of the rest of the file; see --encoding")
     return storable(text)
