@@ -1,13 +1,14 @@
 """The worker that reads stored mail and decides it, a batch at a step.
 
 Failure policy: if a batch fails, or kills the process, its messages are tried one at a time. One that keeps
-failing is held as unreadable, and can still be relayed.
+failing is held as unreadable, and can still be relayed. A failure of the store counts against no message.
 """
 
 import time
 from collections.abc import Iterator, Sequence
 
 import structlog
+from sqlalchemy.exc import DBAPIError
 
 from tcstream.config.settings import Config
 from tcstream.daemon.adviser import Adviser
@@ -21,7 +22,7 @@ from tcstream.routing.decision import Decision
 from tcstream.routing.letter import Letter
 from tcstream.routing.modes import Mode
 from tcstream.store import inbox, leases, records
-from tcstream.store.database import Store
+from tcstream.store.database import Store, is_outage
 from tcstream.store.inbox import Claimed
 from tcstream.store.schema import State
 from tcstream.store.view import View
@@ -47,6 +48,7 @@ class Sorter(Adviser):
         self._node = node
         self._followed_at = self._reported_at = 0.0
         self._interrupted = True  # this node may hold leases from a step that never finished
+        self._blameless = False  # that step ended because the store was full or away
         self._reconsidered: tuple[int | None, int | None] = (None, None)  # a model, and how far it has got
 
     def reconfigure(self, config: Config) -> None:
@@ -61,10 +63,15 @@ class Sorter(Adviser):
         interrupted, self._interrupted = self._interrupted, True
         with self.store.writing() as connection:
             if interrupted:
-                leases.release(connection, self._node, State.RECEIVED)
+                leases.release(connection, self._node, State.RECEIVED, refund=self._blameless)
             batch = inbox.claim(connection, self._node, time.time())
-        if batch:
-            self._sort(batch, step)
+        self._blameless = False
+        try:
+            if batch:
+                self._sort(batch, step)
+        except DBAPIError as error:
+            self._blameless = is_outage(error)
+            raise
         self._interrupted = False
         step.more = bool(batch) or self._reconsider(step)
         if clock - self._reported_at > REPORT_SECONDS:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from tcstream.errors import UserError
 from tcstream.store.migrations import upgrade
@@ -132,6 +132,12 @@ def describe(error: BaseException) -> str:
     """An error's cause in one line, without the row values that a database may quote after it."""
     cause = error.orig if isinstance(error, DBAPIError) else error
     return f"{type(cause).__name__}: {str(cause).partition(chr(10))[0]}".removesuffix(": ")
+
+
+def is_outage(error: DBAPIError) -> bool:
+    """Whether the store would have failed whatever was written. PostgreSQL's class 54 is a value too large."""
+    too_large = str(getattr(error.orig, "sqlstate", "")).startswith("54")
+    return error.connection_invalidated or (isinstance(error, OperationalError) and not too_large)
 
 
 def _flock(handle: int, wait: bool) -> bool:

@@ -51,9 +51,8 @@ def renew(connection: Connection, ids: Collection[int], node: str, now: float) -
     connection.execute(renewal, {"ids": list(ids)})
 
 
-def release(connection: Connection, node: str | None, *states: State) -> None:
-    """Gives up a node's leases, or with None everyone's."""
+def release(connection: Connection, node: str | None, *states: State, refund: bool = False) -> None:
+    """Gives up a node's leases, or with None everyone's. With `refund`, their attempts do not count."""
     holder = messages.c.node.is_not(None) if node is None else messages.c.node == node
-    connection.execute(
-        update(messages).where(messages.c.state.in_(states), holder).values(node=None, due_at=0)
-    )
+    free = update(messages).values(node=None, due_at=0, attempts=messages.c.attempts - int(refund))
+    connection.execute(free.where(messages.c.state.in_(states), holder))
