@@ -1,14 +1,14 @@
 """Finds messages, newest first, in a time that does not grow with the store.
 
-Each filter has an index that yields ids in order. The indexes take turns: a batch of ids from one is checked
-against all the filters, and all resume below that batch. So the rarest filter sets the pace, whichever it is.
-Where none is rare but their combination is, the page ends early, with a cursor from which to go on.
+Each filter has an index that yields ids in order. A batch of ids from one index is checked against all the
+filters, and the next batch starts below it, from whichever index has been covering ground fastest. So the
+rarest filter sets the pace. Where only their combination is rare, the page ends early, with a cursor.
 """
 
+import math
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import cycle
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, func, select, true
@@ -18,11 +18,13 @@ from tcstream.store.schema import State, bodies, events, labels, messages, texts
 
 PAGE_SECONDS = 0.03
 LAST_ID = 2**63 - 1
-_BATCH = 60
+_BATCH = 50
+_SURE_TURNS = 1  # beyond one for each index, however busy the machine is
 _DISORDER = 1000  # ids follow arrival times only roughly, when nodes' clocks differ
 
 _JOINED = messages.outerjoin(texts, texts.c.id == messages.c.id)
-_SUMMARY = select(messages, *texts.c["sender", "subject", "message_id", "written_at"]).select_from(_JOINED)
+_OPENING = func.substr(texts.c.text, 1, 120).label("opening")
+_SUMMARY = select(messages, *texts.c["sender", "subject", "message_id"], _OPENING).select_from(_JOINED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,29 +42,31 @@ def page(
     connection: Connection, by: Filter, limit: int, below: int = LAST_ID
 ) -> tuple[list[int], int | None]:
     """The ids that match, and the `below` of the next page, if there may be one."""
-    stop_at = time.monotonic() + PAGE_SECONDS
+    stop_at = time.perf_counter() + PAGE_SECONDS
     first, last = _id_range(connection, by)
     below = min(below, last + 1)
     words = search.candidates(connection, by.query) if by.query else None
     matching = select(messages.c.id).select_from(_JOINED).where(*_conditions(by))
     sources = _sources(by, words)
-    size = max(_BATCH, limit + 1) if len(sources) == 1 else _BATCH
+    paces = [math.inf] * len(sources)  # ids a second, at each one's last turn
     found: list[int] = []
-    for turn, source in enumerate(cycle(sources), 1):
+    turns = 0
+    while (turns := turns + 1) <= len(sources) + _SURE_TURNS or time.perf_counter() < stop_at:
+        began, best = time.perf_counter(), paces.index(max(paces))
         # The index of words is quick to read in order, and slow to ask about one message.
-        wanted = size * 8 if turn > 1 and source == [words] else size
-        batch = _newest(connection, source, first, below, wanted)
+        asks = words is not None and sources[best] != [words]
+        size = _BATCH if asks else limit + 1 if turns == 1 else 8 * _BATCH
+        batch = _newest(connection, sources[best], first, below, size)
         ids = list(connection.scalars(matching.where(messages.c.id.in_(batch))))
-        if ids and words is not None and source != [words]:
+        if ids and asks and words is not None:
             ids = list(connection.scalars(words.where(words.selected_columns[0].in_(ids))))
         found += sorted(ids, reverse=True)
         if len(found) > limit:
             return found[:limit], found[limit - 1]
-        if len(batch) < wanted:
+        if len(batch) < size:
             return found, None
+        paces[best] = (below - batch[-1]) / (time.perf_counter() - began)
         below = batch[-1]
-        if turn >= len(sources) and time.monotonic() > stop_at:
-            break
     return found, below
 
 
@@ -140,7 +144,7 @@ def _newest(
 def _id_range(connection: Connection, by: Filter) -> tuple[int, int]:
     """The lowest and highest id that can be in the period."""
     at, id = messages.c.received_at, messages.c.id
-    first, last = by.id or 0, by.id or LAST_ID - 1
+    first, last = by.id or 0, by.id or connection.scalar(select(func.max(id))) or 0
     if by.since is not None:
         earliest = select(id).where(at >= by.since).order_by(at, id).limit(_DISORDER).subquery()
         first = max(first, connection.scalar(select(func.min(earliest.c.id))) or LAST_ID)

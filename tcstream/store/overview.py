@@ -7,11 +7,11 @@ from typing import Any
 from sqlalchemy import Connection, Integer, Row, cast, func, select
 
 from tcstream.store.labels import last_serial
+from tcstream.store.queue import COUNT_LIMIT
 from tcstream.store.schema import State, labels, messages, models
 
-RECENT_MESSAGES = 20_000
-RECENT_LABELS = 5_000
-COUNT_LIMIT = 100_000
+RECENT_MESSAGES = 10_000
+RECENT_LABELS = 2_000
 
 _STEPS = (5, 15, 30, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86_400)
 _PERIODS = 30

@@ -51,10 +51,12 @@ def kind_of(message: Row[Any]) -> Kind:
 
 def counts(connection: Connection) -> dict[Kind, int]:
     """Of the oldest COUNT_LIMIT questions."""
-    asked = select(*messages.c["question", "state"]).where(_ASKED).order_by(messages.c.id).limit(COUNT_LIMIT)
-    question, state = asked.subquery().c
-    sums = (func.count().filter(question == "check"), func.count().filter(state == State.HELD), func.count())
-    checks, held, total = connection.execute(select(*sums)).one()
+    id, question, state = messages.c["id", "question", "state"]
+    beyond = connection.scalar(select(id).where(_ASKED).order_by(id).offset(COUNT_LIMIT).limit(1))
+    sums = select(
+        func.count().filter(question == "check"), func.count().filter(state == State.HELD), func.count()
+    )
+    checks, held, total = connection.execute(sums.where(_ASKED, id < beyond if beyond else true())).one()
     return {"held": held, "label": total - held - checks, "check": checks}
 
 

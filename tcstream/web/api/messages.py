@@ -12,7 +12,7 @@ from tcstream.mail.read import attachment, read_mail
 from tcstream.store import ids, listing
 from tcstream.store.schema import State
 from tcstream.web import trail, words
-from tcstream.web.api.shapes import Body, Content, Ranked, Shape, Step, Text, Time, ranked
+from tcstream.web.api.shapes import Body, Content, Heading, Ranked, Shape, Step, Text, Time, ranked
 from tcstream.web.desk import Context, Desk, cursor_for, public_id, read_cursor
 
 router = APIRouter(tags=["Messages"])
@@ -34,12 +34,7 @@ class Search(Body):
     cursor: Text = ""
 
 
-class Summary(Shape):
-    id: str
-    """The X-Tcstream-Id header."""
-    received_at: Time
-    sender: str
-    subject: str
+class Summary(Heading):
     message_id: str | None
     state: State
     team: str | None
@@ -52,7 +47,6 @@ class Summary(Shape):
     """`review` or `check`, while it is in the queue."""
     reason: str | None
     confidence: float | None
-    deadline: Time | None
 
 
 class Page(Shape):
@@ -160,6 +154,7 @@ def heading(row: Row[Any]) -> dict[str, Any]:
         "received_at": row.received_at,
         "sender": row.sender or row.mail_from,
         "subject": row.subject or "",
+        "opening": " ".join((row.opening or "").split()),
         "deadline": row.deadline if row.state == State.HELD else None,
     }
 

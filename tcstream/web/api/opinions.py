@@ -11,9 +11,10 @@ from tcstream.mail.compose import compose
 from tcstream.store import listing, queue
 from tcstream.store.answers import Conflict
 from tcstream.web import services
+from tcstream.web.api.messages import heading
 from tcstream.web.api.queue import Item, describe
-from tcstream.web.api.shapes import Body, Ranked, Shape, ranked
-from tcstream.web.desk import Context, Desk, public_id
+from tcstream.web.api.shapes import Body, Heading, Ranked, Shape, ranked
+from tcstream.web.desk import Context, Desk
 
 router = APIRouter(tags=["The model"])
 
@@ -38,9 +39,7 @@ class Word(Shape):
     weight: float
 
 
-class Example(Shape):
-    id: str
-    subject: str
+class Example(Heading):
     team: str
     similarity: float
 
@@ -139,12 +138,7 @@ def _evidence(desk: Context, opinion: services.Opinion, own: int | None = None) 
     scores = {id: score for id, score in opinion.explanation.similar if id != own}
     with desk.reading() as connection:
         similar = [
-            Example(
-                id=public_id(row),
-                subject=row.subject or listing.text(connection, row.id)[:100],
-                team=team,
-                similarity=scores[row.id],
-            )
+            Example(**heading(row), team=team, similarity=scores[row.id])
             for row in listing.summaries(connection, list(scores))
             if (team := desk.team_name(row.label_team))
         ]

@@ -72,7 +72,7 @@ class Overview(Shape):
     outgoing: int
     period_seconds: int
     traffic: list[Period]
-    """At most the latest 20,000 messages."""
+    """At most the latest 10,000 messages."""
     confusions: list[Confusion]
     models: list[Version]
 

@@ -11,7 +11,7 @@ from tcstream.store import listing, queue
 from tcstream.store.answers import Conflict
 from tcstream.web import words
 from tcstream.web.api.messages import content, heading
-from tcstream.web.api.shapes import Body, Content, Ids, Ranked, Shape, Text, Time, ranked
+from tcstream.web.api.shapes import Body, Content, Heading, Ids, Ranked, Shape, Text, ranked
 from tcstream.web.desk import Context, Desk, cursor_for, public_ids, read_cursor
 
 router = APIRouter(tags=["Queue"])
@@ -36,14 +36,9 @@ class Claim(Body):
     """Any name that tells one account's windows apart."""
 
 
-class Item(Shape):
-    id: str
+class Item(Heading):
     kind: queue.Kind
     """`held` is undelivered. `label` has gone to the fallback address. `check` is a spot check."""
-    received_at: Time
-    deadline: Time | None
-    sender: str
-    subject: str
     reason: str | None
     why: str
     size: int

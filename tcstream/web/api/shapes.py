@@ -45,6 +45,22 @@ class Step(Shape):
     undone: bool = False
 
 
+class Heading(Shape):
+    id: str
+    """The X-Tcstream-Id header."""
+    received_at: Time
+    sender: str
+    subject: str
+    opening: str
+    """The start of its text."""
+    deadline: Time | None
+    """When it goes to the fallback address, if it is held."""
+
+    @property
+    def title(self) -> str:
+        return self.subject or self.opening or "(no subject)"
+
+
 class Content(Shape):
     sender_name: str = ""
     addressees: tuple[str, ...] = ()

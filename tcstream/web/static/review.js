@@ -97,6 +97,7 @@ function show() {
   selected.clear();
   element("reading").replaceChildren(item?.card ?? "");
   element("reading").scrollTop = 0;
+  element("blind").hidden = item?.card.dataset.kind !== "check";
   scrollTo(0, 0);
   showEvidence(true);
 }
@@ -118,7 +119,7 @@ function mark() {
   for (const row of element("queue").querySelectorAll("[data-id]")) row.ariaCurrent = row.dataset.id === shown?.id;
   for (const box of document.querySelectorAll(".pick")) {
     box.disabled = alone || box.value === shown.id;
-    box.checked = selected.has(box.value) || box.value === shown?.id;
+    box.checked = selected.has(box.value);
   }
   const count = [...selected.values()].reduce((sum, size) => sum + size, 1 + burst().length);
   element("several").textContent = count > 1 ? `Your answer is for ${count} messages` : "";

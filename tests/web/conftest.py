@@ -1,0 +1,52 @@
+import httpx
+import pytest
+from sqlalchemy import update
+
+from tcstream.store import switches
+from tcstream.store.schema import messages
+from tcstream.web import accounts
+from tests.harness import TEAMS, Daemon
+from tests.web.desk import ODD_TEAM, PASSWORD
+
+RULES = [
+    {"name": "Ask first", "sender": "held@example.org", "hold": True},
+    {"name": "Payments", "sender": "routed@example.org", "team": "Billing"},
+]
+
+
+@pytest.fixture(scope="session")
+def running(tmp_path_factory):
+    teams = TEAMS | {ODD_TEAM: {"address": "odd@example.com", "description": ODD_TEAM}}
+    daemon = Daemon(tmp_path_factory.mktemp("desk"), teams=teams, rules=RULES, smtp={"max_size_mb": 2})
+    with daemon.train().store() as store:
+        for name, role in (("ann", "admin"), ("bob", "operator")):
+            accounts.create_user(store, name, role, PASSWORD)
+        daemon.admin_token = accounts.create_token(store, "admin", "admin")
+    with daemon:
+        yield daemon
+    assert "Traceback" not in daemon.log.read_text()
+
+
+@pytest.fixture
+def daemon(running):
+    """One trained daemon for all the desk's tests, with its queue emptied for each."""
+    with running.store() as store, store.writing() as connection:
+        waiting = messages.c.state.in_(("held", "failed"))
+        connection.execute(update(messages).where(waiting).values(state="discarded", due_at=None))
+        connection.execute(update(messages).values(question=None, reviewer=None, reviewer_until=None))
+        switches.write(connection, stopped=False)
+    running.sink.refuse.clear()
+    return running
+
+
+@pytest.fixture
+def client(daemon):
+    """Signed out."""
+    with httpx.Client(base_url=daemon.url, trust_env=False, timeout=30) as client:
+        yield client
+
+
+@pytest.fixture
+def admin(daemon, client):
+    client.headers["Authorization"] = f"Bearer {daemon.admin_token}"
+    return client

@@ -1,0 +1,53 @@
+"""What the desk's tests share."""
+
+import time
+from email.message import EmailMessage
+
+from tests.harness import INTAKE, mail
+from tests.store import rows
+
+PASSWORD = "a long enough password"
+MARKUP = "<img src=x onerror=alert(1)><b id=leak>'\"&amp;"
+ODD_TEAM = f"Zany {MARKUP}"
+
+
+def hold(daemon, subject, text="I have a question.", **headers):
+    """A rule holds this sender's mail, whatever the model has learnt from other tests."""
+    return daemon.wait_until(daemon.send(mail(subject, text, "held@example.org", **headers)))
+
+
+def route(daemon, subject, **headers):
+    """A rule sends this sender's mail to Billing."""
+    id = daemon.send(mail(subject, sender="routed@example.org", **headers))
+    return daemon.wait_until(id, "delivered")
+
+
+def spot_check(daemon, subject):
+    """The daemon draws these at random, so this one is put in its store."""
+    with daemon.store() as store, store.writing() as connection:
+        verdict = {"ranking": [[4, 0.97]], "doubt": None, "check_probability": 0.5, "checked": True}
+        workshop = {
+            "team_id": 4,
+            "decided_team": 4,
+            "verdict": verdict,
+            "destination": "workshop@example.com",
+        }
+        rows.add(connection, rows.CHECK | workshop, subject, "My brakes squeal.", received_at=time.time())
+    return daemon.api.get("/api/queue?kind=check").json()["items"][-1]["id"]
+
+
+def hostile():
+    message = EmailMessage()
+    message["From"], message["To"] = '"<img src=x><b id=leak>" <held@example.org>', INTAKE
+    message["Subject"] = f"{MARKUP} {time.time()}"
+    message.set_content(f"<script>alert(1)</script> {MARKUP}")
+    message.add_attachment("<script>alert(1)</script>", subtype="html", filename=f"{MARKUP}\u202e.html")
+    return message.as_bytes(policy=message.policy.clone(linesep="\r\n"))
+
+
+def detail(daemon, id):
+    return daemon.api.get(f"/api/messages/{id}").raise_for_status().json()
+
+
+def story(daemon, id):
+    return [step["text"] for step in detail(daemon, id)["trail"] if not step["undone"]]

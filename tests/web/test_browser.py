@@ -1,0 +1,225 @@
+"""The desk as operators use it, in Chromium."""
+
+import re
+import time
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.harness import mail
+from tests.servers import program, wait_for
+from tests.web.desk import MARKUP, ODD_TEAM, PASSWORD, detail, hold, hostile, route, spot_check, story
+
+QUIET = (
+    "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
+)
+INVOICE = "You charged my card twice for one invoice. Please send a corrected receipt."
+
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET.split())
+
+
+@pytest.fixture
+def open_desk(daemon, browser):
+    """Signs in by keyboard. No page may raise an error, break the content policy or call another host."""
+    faults = []
+
+    def open_desk(name="ann", path="/", **options):
+        page = browser.new_context(base_url=daemon.url, **options).new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on(
+            "request",
+            lambda request: re.match(f"{daemon.url}|data:", request.url) or faults.append(request.url),
+        )
+        page.goto(path)
+        expect(page.get_by_label("Name")).to_be_focused()
+        page.keyboard.type(name)
+        page.keyboard.press("Tab")
+        page.keyboard.insert_text(PASSWORD)
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+        return page
+
+    yield open_desk
+    for context in browser.contexts:
+        context.close()
+    assert not faults
+
+
+def reads(page, subject):
+    expect(page.locator("#reading h1")).to_have_text(subject)
+    return page.keyboard
+
+
+def says(page, text):
+    expect(page.get_by_role("status")).to_contain_text(text)
+
+
+def is_clear(page):
+    expect(page.get_by_text("Nothing waits for you")).to_be_visible()
+
+
+def test_a_queue_is_cleared_by_keyboard_alone(daemon, open_desk):
+    first, second = hold(daemon, "By digit", INVOICE), hold(daemon, "By name")
+    later, spam, check = hold(daemon, "Later"), hold(daemon, "Prizes"), spot_check(daemon, "Checked blind")
+    page = open_desk()
+    expect(page.get_by_text("Words that point to Billing")).to_be_visible()
+    digit = page.get_by_role("option").filter(has_text="Billing").locator("kbd").inner_text()
+    reads(page, "By digit").press(digit)
+    reads(page, "By name").type("sal\n")
+    reads(page, "Later").press("ArrowRight")
+    reads(page, "Prizes").press("!")
+    reads(page, "Checked blind")
+    names = page.locator("#choices .name").all_inner_texts()
+    assert names == sorted(names)
+    assert "%" not in page.locator("#answering").inner_text()
+    page.keyboard.press("2")
+    is_clear(page)
+    page.get_by_text("Show what you skipped").press("Enter")
+    reads(page, "Later").type("retu\n")
+    says(page, "sending to Returns")
+    expected = {first: "Billing", second: "Trade sales", later: "Returns", spam: None, check: "Billing"}
+    assert {id: detail(daemon, id)["label"] for id in expected} == expected
+    assert detail(daemon, spam)["state"] == "discarded"
+    assert "Labelled Billing in a spot check" in story(daemon, check)
+
+
+def test_undo_brings_a_message_back_before_it_leaves(daemon, open_desk):
+    mistaken, _ = hold(daemon, "Mistaken"), hold(daemon, "Next")
+    page = open_desk()
+    reads(page, "Mistaken").type("work\n")
+    page.keyboard.press("Control+z")
+    says(page, "Undone")
+    assert (detail(daemon, mistaken)["state"], detail(daemon, mistaken)["label"]) == ("held", None)
+    reads(page, "Mistaken").press("!")
+    reads(page, "Next").press("ArrowLeft")
+    reads(page, "Mistaken")
+    assert detail(daemon, mistaken)["state"] == "held"
+
+
+def test_a_burst_and_similar_mail_take_one_answer(daemon, open_desk):
+    alarm = "Sensor quokka tripped its flux relay near pylon wombat and needs a manual reset, event {}."
+    burst = [daemon.wait_until(daemon.send(mail("Quokka alarm", alarm.format(n)))) for n in range(100, 104)]
+    alike = [hold(daemon, f"Quokka pylon {n}", "The quokka flux relay near pylon wombat hums.") for n in "ab"]
+    ticked, apart = hold(daemon, "Ticked by hand"), hold(daemon, "Left alone")
+    page = open_desk()
+    expect(page.get_by_text("3 near-identical messages")).to_be_visible()
+    expect(page.get_by_text("Similar, and waiting")).to_be_visible()
+    page.keyboard.press("+")
+    page.locator("#queue").get_by_label("Ticked by hand").check()
+    expect(page.get_by_text("Your answer is for 7 messages")).to_be_visible()
+    page.keyboard.type("acc\n")
+    says(page, "Accounts (7 messages)")
+    reads(page, "Left alone")
+    assert {detail(daemon, id)["team"] for id in [*burst, *alike, ticked]} == {"Accounts"}
+    assert "Labelled Accounts together with others" in story(daemon, ticked)
+    assert detail(daemon, apart)["state"] == "held"
+
+
+def test_two_operators_get_different_mail_and_never_deliver_twice(daemon, open_desk):
+    ids = [hold(daemon, f"Race {n}") for n in range(4)]
+    ann = open_desk("ann")
+    reads(ann, "Race 0")
+    bob = open_desk("bob")
+    reads(bob, "Race 2")
+    expect(bob.get_by_text("With ann")).to_have_count(2)
+    bob.locator("#reading").click()
+    daemon.label(ids[2], "Billing")  # Bob's message, answered from elsewhere
+    reads(bob, "Race 3")
+    bob.goto(f"/messages/{ids[0]}")  # and Bob goes for Ann's
+    bob.get_by_label("Team").fill("Workshop")
+    reads(ann, "Race 0").type("ret\n")
+    bob.keyboard.press("Enter")
+    says(bob, re.compile("On its way|Learnt"))
+    daemon.sink.one("Race 0")
+    time.sleep(1)  # a second delivery would be due with the first
+    assert [len(daemon.sink.with_subject(f"Race {n}")) for n in range(4)] == [1, 0, 1, 0]
+
+
+def test_search_leads_to_a_correction_that_delivers_again_only_if_asked(daemon, open_desk):
+    id = route(daemon, "Misplaced gazebo")
+    page = open_desk("bob", "/messages")
+    page.get_by_role("searchbox").fill("gazebo")
+    page.get_by_label("Team").first.select_option("Billing")
+    with page.expect_navigation():
+        page.get_by_role("searchbox").press("Enter")
+    expect(page.locator("#results tr")).to_have_count(1)
+    page.get_by_role("link", name="Misplaced gazebo").click()
+    page.get_by_label("Team").fill("Returns")
+    page.get_by_role("button", name="Learn", exact=True).click()
+    expect(page.get_by_text("Labelled Returns as a correction")).to_be_visible()
+    assert (detail(daemon, id)["state"], detail(daemon, id)["team"]) == ("delivered", "Billing")
+    page.get_by_label("Team").fill("Workshop")
+    page.get_by_role("button", name="Learn and deliver again").click()
+    wait_for(lambda: len(daemon.sink.with_subject("Misplaced gazebo")) > 1)
+    recipients = [each.recipient for each in daemon.sink.with_subject("Misplaced gazebo")]
+    assert recipients == ["billing@example.com", "workshop@example.com"]
+
+
+def test_search_results_go_on_and_can_be_labelled_together(daemon, open_desk):
+    ids = [route(daemon, f"Marquee {n}") for n in range(3)]
+    page = open_desk("bob", "/messages?q=marquee&limit=2")
+    page.get_by_text("Show older").click()
+    expect(page.locator("#results tr")).to_have_count(3)
+    page.get_by_label("Select all").check()
+    page.locator("#bulk").get_by_label("Team").fill("Trade sales")
+    page.keyboard.press("Enter")
+    says(page, "Labelled 3 messages")
+    assert {detail(daemon, id)["label"] for id in ids} == {"Trade sales"}
+
+
+def test_an_answer_that_does_not_arrive_is_reported_and_asked_again(daemon, open_desk):
+    id = hold(daemon, "Offline")
+    page = open_desk()
+    page.route("**/label", lambda route: route.abort())
+    reads(page, "Offline").press("1")
+    says(page, "Not done")
+    reads(page, "Offline")
+    assert detail(daemon, id)["state"] == "held"
+
+
+def test_an_admin_stops_routing_and_signs_out(daemon, open_desk):
+    page = open_desk("ann", "/admin")
+    page.get_by_role("button", name="Stop routing").click()
+    expect(page.get_by_text("Routing is stopped")).to_be_visible()
+    page.get_by_role("button", name="Resume routing").click()
+    expect(page.get_by_role("button", name="Stop routing")).to_be_visible()
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Password")).to_be_visible()
+
+
+def test_markup_stays_text_and_every_page_fits_a_phone_with_its_controls_named(daemon, open_desk):
+    id, _ = daemon.wait_until(daemon.send(hostile())), daemon.wait_until(daemon.send(hostile()))
+    page = open_desk(viewport={"width": 360, "height": 740}, bypass_csp=True)  # escaping alone must do
+
+    def inspect(*places):
+        for place in places:
+            expect(page.locator(place).first).to_contain_text("<b id=leak>")
+        expect(page.locator("#leak, main img, main script")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert not re.findall(
+            r"- (?:button|link|checkbox|combobox|textbox|searchbox):?$",
+            page.locator("body").aria_snapshot(),
+            re.M,
+        )
+
+    inspect("#reading h1", ".from", ".text", ".files", ".items", "#choices", ".alike")
+    page.keyboard.type("zany\n")
+    says(page, ODD_TEAM)
+    inspect("#toast")
+    page.goto(f"/messages/{id}")
+    inspect("h1", ".from", ".text", ".files", ".trail")
+    page.goto(f"/messages?q={MARKUP.replace('&', '%26')}")
+    inspect("#results", "select")
+    page.goto("/overview")
+    inspect(".teams")
+    page.goto("/admin")
+    inspect()
+    page.goto("/messages?team=<b id=leak>")
+    inspect("main")
