@@ -16,6 +16,7 @@ from sqlalchemy import Table
 from tcstream.errors import UserError
 from tcstream.store import accounts
 from tcstream.store.database import Store
+from tcstream.store.history import AUTHOR as IMPORTER
 from tcstream.store.schema import tokens, users
 
 ROLES = ("operator", "admin")
@@ -102,6 +103,8 @@ def _add(store: Store, table: Table, typed: str, role: str, **secret: str) -> No
         raise UserError(
             f"{typed!r} cannot name a {kind}: use up to 100 letters, digits, spaces and . @ + ' - _"
         )
+    if table is users and name == IMPORTER:
+        raise UserError(f'"{name}" is the author of imported labels: choose another name')
     if role not in ROLES:
         raise UserError(f"there is no role {role!r}: choose {' or '.join(ROLES)}")
     with store.writing() as connection:

@@ -23,7 +23,6 @@ HEADERS = {
     "referrer-policy": "same-origin",
     "cross-origin-opener-policy": "same-origin",
     "cross-origin-resource-policy": "same-origin",
-    "cache-control": "no-store",
 }
 
 
@@ -43,6 +42,7 @@ class Guard:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
+                headers["cache-control"] = "no-cache" if scope["path"].startswith("/static/") else "no-store"
                 for name, value in HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)

@@ -48,6 +48,10 @@ def _decided(desk: Context, message: Row[Any]) -> Iterator[Step]:
         version = f"model version {message.model_id}" if message.model_id else "before the first training"
         detail += f" ({team}, {words.percent(message.confidence, 1)}; {version})"
     text = "Held" if message.action == "hold" else f"Routed to {team or 'the fallback address'}"
+    if message.state == State.RECORDED:
+        text = f"Would have been {text[0].lower()}{text[1:]}"
+    elif message.action == "hold" and message.deadline is None:
+        text = "Put in the review queue"
     yield Step(at=message.decided_at, kind="decided", text=text, detail=detail)
 
 

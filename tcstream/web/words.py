@@ -44,7 +44,7 @@ def readiness(team: Team, state: Readiness | None) -> str:
         return "No examples yet, so its mail comes to you"
     return {
         "learning": "Still learning, so its mail comes to you",
-        "routing": "Gets mail automatically when the model is sure",
+        "routing": "Gets mail automatically",
         "suspended": "Paused, because too much of its mail was wrong",
     }[state.state]
 

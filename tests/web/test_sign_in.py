@@ -107,6 +107,7 @@ def test_secrets_end_when_they_are_replaced_revoked_or_old(store, monkeypatch):
     [
         ("ANN", "admin", None, "exists"),
         ("token:desk", "admin", None, "cannot name"),
+        ("import", "admin", None, "imported labels"),
         ("dee", "root", None, "no role"),
         ("dee", "admin", "short", "too short"),
     ],

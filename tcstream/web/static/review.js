@@ -38,7 +38,7 @@ async function claim() {
   const { ids } = await post("/api/queue/claim", { count: 2, kind, seat, keep, skip: [...skipped].slice(-1000) });
   if (edits !== before) return;
   if (hand[0] && !ids.includes(hand[0].id)) {
-    say("That message has been taken care of.");
+    say("That message has been dealt with, or is open elsewhere.");
     deafUntil = performance.now() + 2 * GLANCE_MS; // a key meant for it must not answer the next
   }
   hand = ids.map((id) => hand.find((item) => item.id === id) ?? { id });
@@ -92,12 +92,14 @@ function show() {
   hand.forEach(load);
   const item = hand[0]?.card ? hand[0] : null;
   element("main").classList.toggle("idle", !item);
+  element("spam").disabled = element("skip").disabled = !item;
   if (item === shown) return;
   [shown, shownAt, find.value] = [item, performance.now(), ""];
   selected.clear();
   element("reading").replaceChildren(item?.card ?? "");
   element("reading").scrollTop = 0;
   element("blind").hidden = item?.card.dataset.kind !== "check";
+  element("arrived").textContent = item?.card.querySelector("h1").textContent ?? "";
   scrollTo(0, 0);
   showEvidence(true);
 }

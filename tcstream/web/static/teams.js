@@ -28,6 +28,7 @@ export const numbered = (digit) => list.children[digit - 1]?.dataset.team;
 export const highlighted = () => list.children[active]?.dataset.team;
 
 export function move(step) {
+  find.focus();
   highlight(Math.max(0, Math.min(list.children.length - 1, active + step)));
 }
 
