@@ -46,6 +46,7 @@ def account(site, traffic):
     """From the outside alone: what the senders were told, what the relay has, and what the desk shows."""
     waiting = {state: site.listed(state) for state in ("held", "failed")}
     held, failed = ({number_of(item) for item in items if item["message_id"]} for items in waiting.values())
+    site.wait_until_idle(DRAIN_SECONDS)  # a new model may have released held mail during the listing
     copies = dict(site.relay.copies)
     return {
         "acknowledged": dict(sorted(Counter(traffic.acknowledged.values()).items())),
