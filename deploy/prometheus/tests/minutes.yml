@@ -1,5 +1,5 @@
-# promtool test rules deploy/prometheus/alerts_test.yml
-rule_files: [alerts.yml]
+# promtool test rules deploy/prometheus/tests/*.yml
+rule_files: [../alerts.yml]
 evaluation_interval: 1m
 
 tests:
@@ -41,33 +41,6 @@ tests:
         exp_alerts:
           - exp_labels: { job: tcstream, severity: critical }
             exp_annotations: { summary: "Mail is being offered, and none can be stored." }
-
-  - name: mail on any node ends the silence
-    interval: 1h
-    input_series:
-      - { series: 'tcstream_last_received_timestamp_seconds{job="tcstream", instance="a"}', values: 60x40 }
-      - { series: 'tcstream_last_received_timestamp_seconds{job="tcstream", instance="b"}', values: 60 60 7200x40 }
-      - { series: 'process_start_time_seconds{job="tcstream", instance="a"}', values: 0x40 }
-    alert_rule_test:
-      - { eval_time: 25h, alertname: TcstreamNoMail, exp_alerts: [] }
-      - eval_time: 27h
-        alertname: TcstreamNoMail
-        exp_alerts:
-          - exp_labels: { job: tcstream, severity: warning }
-            exp_annotations: { summary: "No mail has come in for a day." }
-
-  - name: a new installation gets a day for its first mail
-    interval: 1h
-    input_series:
-      - { series: 'tcstream_last_received_timestamp_seconds{job="tcstream", instance="a"}', values: 0x40 }
-      - { series: 'process_start_time_seconds{job="tcstream", instance="a"}', values: 10800x40 }
-    alert_rule_test:
-      - { eval_time: 26h, alertname: TcstreamNoMail, exp_alerts: [] }
-      - eval_time: 28h
-        alertname: TcstreamNoMail
-        exp_alerts:
-          - exp_labels: { job: tcstream, severity: warning }
-            exp_annotations: { summary: "No mail has come in for a day." }
 
   - name: undecided mail grows old
     interval: 1m
@@ -170,11 +143,11 @@ tests:
   - name: held mail nears its deadline
     interval: 1m
     input_series:
-      - { series: 'tcstream_queue_oldest_seconds{job="tcstream", instance="a", queue="held"}', values: 0+60x240 }
-      - { series: 'tcstream_hold_seconds{job="tcstream", instance="a"}', values: 14400x240 }
+      - { series: 'tcstream_queue_oldest_seconds{job="tcstream", instance="a", queue="held"}', values: 10200+60x20 }
+      - { series: 'tcstream_hold_seconds{job="tcstream", instance="a"}', values: 14400x20 }
     alert_rule_test:
-      - { eval_time: 179m, alertname: TcstreamReviewsOverdue, exp_alerts: [] }
-      - eval_time: 185m
+      - { eval_time: 9m, alertname: TcstreamReviewsOverdue, exp_alerts: [] }
+      - eval_time: 15m
         alertname: TcstreamReviewsOverdue
         exp_alerts:
           - exp_labels: { job: tcstream, severity: warning }
