@@ -63,6 +63,18 @@ def test_bad_input_is_refused_with_its_cause_and_changes_nothing(daemon, call, b
     assert detail(daemon, id) == before
 
 
+def test_a_bulk_answer_from_the_queue_spares_what_was_answered_meanwhile(daemon):
+    first, second, answered = (hold(daemon, f"Bulk {n}") for n in range(3))
+    daemon.label(answered, "Returns")
+    bulk = {"team": "Billing", "also": [second, answered], "if_waiting": True}
+    assert daemon.api.post(f"/api/messages/{first}/label", json=bulk).json()["also"] == [second]
+    assert [detail(daemon, id)["team"] for id in (first, second, answered)] == [
+        "Billing",
+        "Billing",
+        "Returns",
+    ]
+
+
 def test_a_form_in_place_of_json_is_told_so(daemon):
     assert "Content-Type" in daemon.api.post("/api/classify", data={"text": "Hello"}).json()["detail"]
 

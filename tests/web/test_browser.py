@@ -129,7 +129,6 @@ def test_two_operators_get_different_mail_and_never_deliver_twice(daemon, open_d
     bob = open_desk("bob")
     reads(bob, "Race 2")
     expect(bob.get_by_text("With ann")).to_have_count(2)
-    bob.locator("#reading").click()
     daemon.label(ids[2], "Billing")  # Bob's message, answered from elsewhere
     reads(bob, "Race 3")
     bob.goto(f"/messages/{ids[0]}")  # and Bob goes for Ann's
@@ -184,12 +183,20 @@ def test_an_answer_that_does_not_arrive_is_reported_and_asked_again(daemon, open
     assert detail(daemon, id)["state"] == "held"
 
 
-def test_an_admin_stops_routing_and_signs_out(daemon, open_desk):
+def test_an_admin_stops_routing_undoes_labels_and_signs_out(daemon, admin, open_desk):
+    id = route(daemon, "Mislabelled")
+    admin.post(f"/api/messages/{id}/label", json={"team": "Returns"})
     page = open_desk("ann", "/admin")
     page.get_by_role("button", name="Stop routing").click()
     expect(page.get_by_text("Routing is stopped")).to_be_visible()
     page.get_by_role("button", name="Resume routing").click()
     expect(page.get_by_role("button", name="Stop routing")).to_be_visible()
+    page.get_by_label("Who").select_option("token:admin")
+    page.get_by_label("From").fill("2020-01-01T00:00")
+    page.once("dialog", lambda question: question.accept())
+    page.get_by_role("button", name="Undo the labels").click()
+    says(page, "Labels undone")
+    assert detail(daemon, id)["label"] is None
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Password")).to_be_visible()
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from tcstream.routing.modes import Mode
 from tcstream.routing.teams import Team
-from tcstream.store import answers, labels, listing, switches, trail
+from tcstream.store import answers, labels, listing, queue, switches, trail
 from tcstream.store.schema import State
 from tcstream.web.accounts import account_name
 from tcstream.web.api.shapes import Body, Ids, Shape, Text
@@ -21,7 +21,12 @@ class Several(Body):
     """Further messages to treat alike."""
 
 
-class Label(Several):
+class Answer(Several):
+    if_waiting: bool = False
+    """Leave alone those of `also` that have left the queue since you saw them."""
+
+
+class Label(Answer):
     team: Text
     """Its name, a former name, or its X-Tcstream-Team."""
     deliver: bool = False
@@ -60,31 +65,37 @@ class Done(Shape):
     outcome: answers.Outcome | answers.Undone | Literal["discarded"]
 
 
+class Answered(Done):
+    also: list[str]
+    """The others that were treated alike. Pass them to `undo`."""
+
+
 class Counted(Shape):
     messages: int
 
 
 @router.post("/messages/{id}/label")
-def label(desk: Desk, id: str, body: Label) -> Done:
+def label(desk: Desk, id: str, body: Label) -> Answered:
     """Teaches the model. Mail that still waits leaves after 5 seconds, in which the last answer wins."""
     team, author = desk.team(body.team), desk.caller.name
     if body.also and (body.blind or body.deliver):
         raise HTTPException(422, "`blind` and `deliver` are for one message; leave out `also`")
     with desk.writing() as connection:
-        number, also = desk.number(connection, id), desk.numbers(connection, body.also)
+        number, others = desk.number(connection, id), _others(desk, connection, body)
+        also = list(others)
         outcome = answers.answer(connection, number, team.id, author, desk.now, blind=body.blind, also=also)
         if body.deliver and outcome != "delivering" and _send(desk, connection, id, team):
             outcome = "delivering"
-    return Done(id=id, outcome=outcome)
+    return Answered(id=id, outcome=outcome, also=list(others.values()))
 
 
 @router.post("/messages/{id}/discard")
-def discard(desk: Desk, id: str, body: Several | None = None) -> Done:
+def discard(desk: Desk, id: str, body: Answer | None = None) -> Answered:
     """Sets spam aside. `undo` or a label brings it back. Mail that has left only leaves the queue."""
     with desk.writing() as connection:
-        also = desk.numbers(connection, body.also if body else ())
-        answers.discard(connection, desk.number(connection, id), desk.caller.name, desk.now, also)
-    return Done(id=id, outcome="discarded")
+        others = _others(desk, connection, body or Answer())
+        answers.discard(connection, desk.number(connection, id), desk.caller.name, desk.now, list(others))
+    return Answered(id=id, outcome="discarded", also=list(others.values()))
 
 
 @router.post("/messages/{id}/undo")
@@ -147,6 +158,13 @@ def undo_labels(desk: Desk, body: Period) -> Counted:
         if undone:
             switches.count_up(connection, "rebuilds")
     return Counted(messages=len(undone))
+
+
+def _others(desk: Context, connection: Connection, body: Answer) -> dict[int, str]:
+    others = dict(zip(desk.numbers(connection, body.also), body.also, strict=True))
+    if not body.if_waiting:
+        return others
+    return {id: others[id] for id, item in queue.items(connection, list(others)).items() if not item.is_check}
 
 
 def _send(desk: Context, connection: Connection, id: str, team: Team | None) -> bool:

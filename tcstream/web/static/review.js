@@ -78,7 +78,7 @@ async function load(item) {
   if (item.loading) return;
   item.loading = true;
   try {
-    item.card = (await fragment(`/parts/item/${item.id}`)).firstElementChild;
+    item.card ??= (await fragment(`/parts/item/${item.id}`)).firstElementChild;
     show();
     if (item.card.dataset.kind === "check") return;
     item.evidence = (await fragment(`/parts/evidence/${item.id}`)).firstElementChild;
@@ -155,12 +155,14 @@ function act(call, body, report) {
   const step = { item };
   const gone = new Set([item.id, ...selected.keys()]);
   history.push(step);
-  for (const row of element("queue").querySelectorAll("[data-id]")) if (gone.has(row.dataset.id)) row.remove();
+  for (const part of [element("queue"), hand[1]?.evidence]) {
+    for (const row of part?.querySelectorAll("[data-id]") ?? []) if (gone.has(row.dataset.id)) row.remove();
+  }
   changeHand(hand.filter(({ id }) => !gone.has(id)));
   inTurn(async () => {
     try {
-      const also = [...own, ...(await withTheirBursts(picked))];
-      const { outcome } = await post(`/api/messages/${item.id}/${call}`, { ...body, also });
+      const others = { also: [...own, ...(await withTheirBursts(picked))], if_waiting: true };
+      const { outcome, also } = await post(`/api/messages/${item.id}/${call}`, { ...body, ...others });
       step.also = also;
       say(report(outcome, also.length ? ` (${also.length + 1} messages)` : ""));
     } catch (error) {
@@ -175,9 +177,11 @@ function act(call, body, report) {
 
 function answer(team) {
   if (!team) return;
-  act("label", { team, blind: shown?.card.dataset.kind === "check" }, (outcome, count) => {
+  const asked = shown?.card.dataset.kind;
+  act("label", { team, blind: asked === "check" }, (outcome, count) => {
     if (outcome === "unchanged") return `It already had the label ${team}${count}.`;
-    return outcome === "delivering" ? `Learnt, and sending to ${team}${count}.` : `Learnt: ${team}${count}.`;
+    if (outcome === "delivering") return `Learnt, and sending to ${team}${count}.`;
+    return `Learnt: ${team}${count}.${asked === "held" ? " The mail had already left." : ""}`;
   });
 }
 
