@@ -22,9 +22,8 @@ TERMS = 60_000
 CELLS = 5_000_000  # terms × teams, which bounds a member's memory
 FEW_LABELS = 30  # a team; below this the backlog is worth encoding
 
-# The share of the log loss that a member must save. The encoder costs twenty times all the others together.
-MEMBER_GAIN = 0.003
-ENCODER_GAIN = 0.05
+# The share of the log loss that the encoder must save, as it costs twenty times all the others together.
+ENCODER_GAIN = 0.06
 # Centroids take labels between retrains and tell what is unfamiliar, so they stay while their space does.
 _FIXTURES = ("c-inc", "encoder-centroids", TEAM_SIZE)
 
@@ -138,10 +137,10 @@ def _weigh_encoder(stack: Stack, blend: Blend) -> tuple[Blend, float | None]:
 
 
 def _drop_idle(stack: Stack, blend: Blend) -> Blend:
-    """Drops members, the lightest first, while the loss hardly notices."""
-    for name in sorted(blend.shares, key=blend.shares.__getitem__):
-        if name not in _FIXTURES:
-            without = stack.blend([other for other in blend.weights if other != name], blend)
-            if without.loss <= blend.loss * (1 + MEMBER_GAIN):
-                blend = without
+    """Drops members, the dearest and lightest first, that do not save their price."""
+    optional = [name for name in blend.shares if name not in _FIXTURES]
+    for name in sorted(optional, key=lambda name: (-MEMBERS[name].price, blend.shares[name])):
+        without = stack.blend([other for other in blend.weights if other != name], blend)
+        if without.loss <= blend.loss * (1 + MEMBERS[name].price):
+            blend = without
     return blend

@@ -1,6 +1,6 @@
 """Finds mail that is nearly the same as recent mail.
 
-A *burst* is strict, as one answer will serve for all of it: its messages differ only in numbers, or by one word
+A *burst* is strict, as one answer will serve for all of it: its messages differ in numbers, or by one word
 in a long text. A *family* is loose, such as the mail made from one template, and is used only to stop a storm
 from counting as so much independent evidence.
 """

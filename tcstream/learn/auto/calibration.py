@@ -1,7 +1,7 @@
 """From the ensemble's scores to the probability that its first team is right.
 
 The blend's own softmax is too sure of itself, so a second model is fitted to whether the first team was right
-on held-out labels: p = (1 - slips) × sigmoid(weights · signs), where no message is beyond a slip.
+on held-out labels: p = (1 - surprises) × sigmoid(weights · signs + the team's own offset).
 """
 
 from collections.abc import Mapping
@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -17,12 +16,14 @@ from tcstream.learn.auto.ensemble import Ensemble
 from tcstream.learn.ranker import Floats, Integers
 
 # What is expected of each sign before there is evidence, and how firmly.
-_EXPECTED = np.array([0.0, 0.7, 0.0, 0.0, 0.0, 0.0])
-_FIRMNESS = np.array([1.0, 2.0, 2.0, 1.0, 1.0, 1.0])
-_PRIOR_SLIPS, _PRIOR_MESSAGES = 0.5, 100
+_EXPECTED = np.array([0.0, 0.7, 0.0, 0.0, 0.0])
+_FIRMNESS = np.array([1.0, 2.0, 5.0, 3.0, 1.0])
+_TEAM_FIRMNESS = 5.0
+_PRIOR_SURPRISES, _PRIOR_MESSAGES = 0.3, 100
 SURE = 0.8  # labels on mail this sure are evidence about what is routed
-UNFAMILIAR_SHARE = 0.04
+UNFAMILIAR_SHARE = 0.04  # of the labelled mail; fewer, if they are nearly as familiar as the median
 UNFAMILIAR_RATIO = 0.75
+MOST_SLIPS = 0.07  # more than this is no longer slips: the text does not tell the team
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,10 @@ class Opinion:
         total = odds.sum(axis=1)
         log_odds = -np.log(total - 1 + 1e-6)
         familiarity = ensemble.familiarity(scores)
-        votes = [scores[name].argmax(axis=1) == best for name in ensemble.scorers]
         signs = [
             np.ones(len(best)),
             log_odds,
             np.maximum(log_odds - 3, 0),
-            sum(votes) / len(votes) - 1,
             4 * familiarity,
             3 / np.sqrt(1 + ensemble.sizes[best]),
         ]
@@ -57,31 +56,59 @@ class Opinion:
 @dataclass(frozen=True)
 class Calibration:
     weights: Floats
-    slips: float
+    offsets: Floats
+    surprises: float  # the error rate that no confidence goes below
+    slips: float  # the share of labels that reviewers gave to a team at random
     evidence: int  # held-out labels on mail that the model was sure of
     fence: float  # mail less familiar than this is held
 
     @classmethod
-    def fit(cls, opinion: Opinion, right: NDArray[np.bool_], importance: Floats) -> Self:
-        signs = opinion.signs
+    def fit(cls, opinion: Opinion, ranks: Integers, counted: Floats, teams_in_use: int) -> Self:
+        """`ranks` holds the place of each label in the opinion, and `counted` is 0 for those to leave out."""
+        signs, best, right = opinion.signs, opinion.best, ranks == 1
+        width, size = opinion.chances.shape[1], len(_EXPECTED)
+        slips = _slips(ranks[(opinion.chances.max(axis=1) > SURE) & (counted > 0)], teams_in_use)
 
         def loss(parameters: Floats) -> tuple[float, Floats]:
-            weights, slips = parameters[:-1], expit(parameters[-1])
-            curve = expit(signs @ weights)
-            chance = np.clip((1 - slips) * curve, 1e-9, 1 - 1e-9)
-            pull = importance * (chance - right) / (1 - chance)
+            weights, offsets, surprises = parameters[:size], parameters[size:-1], expit(parameters[-1])
+            curve = expit(signs @ weights + offsets[best])
+            chance = np.clip((1 - slips) * (1 - surprises) * curve, 1e-9, 1 - 1e-9)
+            pull = counted * (chance - right) / (1 - chance)
             off = weights - _EXPECTED
-            value = -importance @ np.log(np.where(right, chance, 1 - chance)) + _FIRMNESS @ off**2 / 2
-            value -= _PRIOR_SLIPS * np.log(slips) + _PRIOR_MESSAGES * np.log1p(-slips)
-            slope = (_PRIOR_MESSAGES - pull.sum()) * slips - _PRIOR_SLIPS * (1 - slips)
-            return value, np.append((pull * (1 - curve)) @ signs + _FIRMNESS * off, slope)
+            value = -counted @ np.log(np.where(right, chance, 1 - chance))
+            value += (_FIRMNESS @ off**2 + _TEAM_FIRMNESS * offsets @ offsets) / 2
+            value -= _PRIOR_SURPRISES * np.log(surprises) + _PRIOR_MESSAGES * np.log1p(-surprises)
+            slopes = (
+                (pull * (1 - curve)) @ signs + _FIRMNESS * off,
+                np.bincount(best, pull * (1 - curve), width) + _TEAM_FIRMNESS * offsets,
+                [(_PRIOR_MESSAGES - pull.sum()) * surprises - _PRIOR_SURPRISES * (1 - surprises)],
+            )
+            return value, np.concatenate(slopes)
 
-        bounds = [(None, None)] * len(_EXPECTED) + [(-9, 3)]
-        best = minimize(loss, np.append(_EXPECTED, -4.5), jac=True, method="L-BFGS-B", bounds=bounds).x
-        weights, slips = best[:-1], float(expit(best[-1]))
+        start = np.concatenate([_EXPECTED, np.zeros(width), [-4.5]])
+        bounds = [(None, None)] * (size + width) + [(-9, 3)]
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+        weights, offsets = found[:size], found[size:-1]
+        evidence = int(counted @ (expit(signs @ weights + offsets[best]) >= SURE))
         low, usual = np.quantile(opinion.familiarity, [UNFAMILIAR_SHARE, 0.5])
         fence = float(max(min(low, UNFAMILIAR_RATIO * usual), 1e-3))
-        return cls(weights, slips, int((expit(signs @ weights) >= SURE).sum()), fence)
+        return cls(weights, offsets, float(expit(found[-1])), slips, evidence, fence)
 
     def __call__(self, opinion: Opinion) -> Floats:
-        return np.asarray((1 - self.slips) * expit(opinion.signs @ self.weights))
+        curve = expit(opinion.signs @ self.weights + self.offsets[opinion.best])
+        return np.asarray((1 - self.surprises) * curve)
+
+
+def _slips(ranks: Integers, teams: int) -> float:
+    """A low estimate of how often reviewers hit a wrong team at random, which is not the model's error.
+
+    When the model is wrong, the right team is nearly always among its next few. A slip lands anywhere, so the
+    labels in the lower half of the ranking give the rate. Among a few teams the two cannot be told apart.
+    """
+    lower = teams - max((teams + 1) // 2, 3)
+    if lower < 2 or not len(ranks):
+        return 0.0
+    far = np.count_nonzero(ranks > teams - lower)
+    scale = (teams - 1) / lower / len(ranks)
+    at_least = float((far - np.sqrt(far)) * scale - 0.005)
+    return at_least if 0.01 < at_least < MOST_SLIPS and far >= 10 else 0.0

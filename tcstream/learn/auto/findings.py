@@ -16,16 +16,18 @@ HALF_LIFE = 600  # answers
 _KNOTS = (0.0, 4.0)  # log odds at which the correction is free; between them it is interpolated
 _FIRMNESS = np.linalg.inv(0.25**2 * np.array([[1, 0.5], [0.5, 1]]))
 
-BROKEN = 3.0  # a broken team's odds of being right are e³ times worse than the model believes
-WATCH, ALARM, CEILING = 2.0, 7.5, 10.0  # log likelihood ratios for broken against sound
+BROKEN = 4.0  # by this much, a broken team's log odds of being right are worse than the model believes
+WATCH, ALARM, CEILING = 3.0, 9.0, 12.0  # log likelihood ratios for broken against sound
 DRIFT_LASTS = 100  # answers
 ESTIMATE_CHECKS = 500
 
 
 class Findings:
-    def __init__(self, answered: Entries) -> None:
+    def __init__(self, answered: Entries, slips: float) -> None:
         self.answered = answered
-        self._told = told_apart(answered)
+        self._sound = 1 - slips  # the chance that a right verdict is answered as right
+        # These test the model: it had an opinion, and the message was not one more of a storm.
+        self._told = answered[(answered["belief"] >= 0.4) & ~answered["repeat"]]
 
     def correct(self, beliefs: Floats) -> Floats:
         """The model's beliefs, moved by as much as such beliefs have lately proved wrong."""
@@ -34,39 +36,41 @@ class Findings:
 
     @cached_property
     def _shifts(self) -> Floats:
-        """Mail was held or checked according to its belief, so for a given belief the answers are unbiased."""
+        """Mail was held or checked according to its belief, so for one belief the answers are unbiased."""
         told = self._told
         log_odds, right = _log_odds(told["belief"]), told["rank"] == 1
         upper = np.interp(log_odds, _KNOTS, (0, 1))
         basis = np.stack([1 - upper, upper], axis=1)
         weights = 0.5 ** (np.arange(len(told))[::-1] / HALF_LIFE)
         shifts = np.zeros(2)
-        for _ in range(8):  # Newton's method, with short steps
-            chance = expit(log_odds + basis @ shifts)
-            slope = (weights * (right - chance)) @ basis - _FIRMNESS @ shifts
-            curvature = (basis.T * (weights * chance * (1 - chance))) @ basis + _FIRMNESS
+        for _ in range(8):  # Fisher scoring, with short steps
+            curve = expit(log_odds + basis @ shifts)
+            chance = self._sound * curve
+            pull = weights * (1 - curve) / (1 - chance)
+            slope = (pull * (right - chance)) @ basis - _FIRMNESS @ shifts
+            curvature = (basis.T * (pull * chance * (1 - curve))) @ basis + _FIRMNESS
             shifts += np.linalg.solve(curvature, slope).clip(-0.7, 0.7)
         return shifts
 
     @cached_property
     def suspicions(self) -> "Suspicions":
-        return Suspicions.of(self._told)
+        return Suspicions.of(self._told, self._sound)
 
     @cached_property
     def drifting(self) -> bool:
         """Whether ADWIN has lately seen the answers turn worse than the model believed."""
-        detector, last = ADWIN(clock=8), -DRIFT_LASTS
-        shortfalls = (self._told["belief"] - (self._told["rank"] == 1)).tolist()
+        detector, drifting = ADWIN(clock=8), False
+        shortfalls = (self._sound * self._told["belief"] - (self._told["rank"] == 1)).tolist()
         for place, shortfall in enumerate(shortfalls):
             before = detector.estimation
             detector.update(shortfall)
             if detector.drift_detected and detector.estimation > max(before, 0):
-                last = place
-        return last > len(shortfalls) - DRIFT_LASTS >= -DRIFT_LASTS and last >= 0
+                drifting = place >= len(shortfalls) - DRIFT_LASTS
+        return drifting
 
     @cached_property
     def checks(self) -> Entries:
-        return self.answered[self.answered["checked"]]
+        return np.asarray(self.answered[self.answered["checked"]])
 
     def precision(self, team: int | None = None) -> Estimate | None:
         """From spot checks alone, each standing for 1 / its probability of routed messages."""
@@ -83,7 +87,7 @@ class Findings:
         """Whether mail believed good enough for the team's own target is clearly not."""
         told = self._told
         right = told["rank"][(told["team"] == team) & (told["belief"] >= target)][-100:] == 1
-        return len(right) > 0 and wilson(right.mean(), len(right), z=2.6)[1] < target
+        return len(right) > 0 and wilson(right.mean(), len(right), z=2.6)[1] < target * self._sound
 
 
 @dataclass
@@ -103,14 +107,16 @@ class Suspicions:
 
     watched: frozenset[int]
     suspended: frozenset[int]
-    # A team that is sent others' mail while its own goes elsewhere has changed its subject, from this document.
+    # A team that gets others' mail while its own goes elsewhere has a new subject, from this document on.
     changed: dict[int, int]
 
     @classmethod
-    def of(cls, told: Entries) -> "Suspicions":
+    def of(cls, told: Entries, sound: float) -> "Suspicions":
         log_odds, right = _log_odds(told["belief"]), told["rank"] == 1
-        sign = np.where(right, 1, -1)
-        ratios = np.log(expit(sign * (log_odds - BROKEN)) / expit(sign * log_odds))
+        broken, believed = sound * expit(log_odds - BROKEN), sound * expit(log_odds)
+        ratios = np.log(np.where(right, broken / believed, (1 - broken) / (1 - believed)))
+        # The very surest beliefs are the least reliable, so no one answer may count for too much.
+        ratios = np.minimum(ratios, ALARM / 2.5)
         sent: dict[int, _Cusum] = defaultdict(_Cusum)
         owed: dict[int, _Cusum] = defaultdict(_Cusum)
         changed = {}
@@ -126,11 +132,6 @@ class Suspicions:
             frozenset(team for team, test in sent.items() if test.level >= ALARM),
             changed,
         )
-
-
-def told_apart(answered: Entries) -> Entries:
-    """The answers that test the model: it had an opinion, and the message was not one more of a storm."""
-    return answered[(answered["belief"] >= 0.4) & ~answered["repeat"]]
 
 
 def wilson(share: float, count: float, z: float = 1.96) -> tuple[float, float]:

@@ -32,12 +32,12 @@ from tcstream.learn.ranker import Floats
 
 RANKED = 5
 REFRESH = 50  # verdicts between two settings of the policy, however they are batched
-STORM = 5  # messages of one family, after which the rest are repeats
+STORM = 10  # messages of one family, after which the rest are repeats
 PRECEDENT = 9  # a label on a near-identical message outweighs the model by this much
 SIMILAR = 5
 UNKNOWN_AFTER = 50  # unanswered spot checks
 READY_LABELS = 3
-GROWTH = 0.04  # new labels, as a share of the old, that are worth a retrain
+GROWTH = 0.06  # new labels, as a share of the old, that are worth a retrain
 
 
 class Learner:
@@ -59,7 +59,8 @@ class Learner:
         ranks = self._model.ranks if self._model else {}
         self._ranks = {name: deque(each.tolist(), ROLLING) for name, each in ranks.items()}
 
-        self._findings = Findings(self._ledger.answered)
+        self._slips = self._model.calibration.slips if self._model else 0.0
+        self._findings = Findings(self._ledger.answered, self._slips)
         self._policy: Policy | None = None
         self._unbooked: list[Entry] = []
         self._guesses: list[tuple[Document, int]] = []
@@ -182,7 +183,7 @@ class Learner:
     def _book(self) -> None:
         self._ledger = self._ledger.updated(table(self._unbooked))
         if self._ledger.answered is not self._findings.answered:
-            self._findings = Findings(self._ledger.answered)
+            self._findings = Findings(self._ledger.answered, self._slips)
         self._tutor.guess(self._guesses)
         self._unbooked, self._guesses, self._policy = [], [], None
 
@@ -197,7 +198,8 @@ class Learner:
     def _decide(self, documents: Sequence[Document], arriving: bool) -> list[Verdict]:
         ensemble = self._tutor.ensemble
         opinion = Opinion.of(ensemble, ensemble.scores(self._tutor.views(documents)))
-        beliefs, familiar = np.zeros(len(documents)), np.ones(len(documents), dtype=bool)
+        beliefs: Floats = np.zeros(len(documents))
+        familiar = np.ones(len(documents), dtype=bool)
         firsts = opinion.chances.max(axis=1)
         if self._model:
             beliefs = self._model.calibration(opinion)

@@ -58,6 +58,7 @@ class Member:
     space: Space
     train: Callable[[Lesson, Space], Trained]
     reads_backlog: bool = False
+    price: float = 0.003  # the share of the log loss that it must save; more if it is slow to train
 
 
 def _by_folds(fit: Callable[[Lesson, Space, Integers], Scorer], lesson: Lesson, space: Space) -> Trained:
@@ -119,7 +120,7 @@ def _telling_terms(rows: Matrix, teams: Integers, width: int) -> Floats:
     found = (membership(teams, width) @ rows.sign()).T.toarray().astype(np.float32)
     usual = ((np.bincount(teams, minlength=width) + 0.1) / (len(teams) + 0.1 * width)).astype(np.float32)
     spread = (found + 2 * usual) / (found.sum(axis=1, keepdims=True) + 2)
-    return np.asarray(np.sqrt((spread * np.log(spread / usual)).sum(axis=1) + 0.03))
+    return np.asarray((spread * np.log(spread / usual)).sum(axis=1) + 0.03)
 
 
 def _kernel(lesson: Lesson, space: Space, landmarks: int) -> Trained:
@@ -133,11 +134,11 @@ def _kernel(lesson: Lesson, space: Space, landmarks: int) -> Trained:
 
 MEMBERS = {
     "c-inc": Member("words", _centroids),
-    "c-inc-backlog": Member("words", partial(_by_folds, _c_inc), reads_backlog=True),
+    "c-inc-backlog": Member("words", partial(_by_folds, _c_inc), reads_backlog=True, price=0.01),
     "svm": Member("words", partial(_by_folds, _svm)),
     "svm-weighted": Member("words", partial(_by_folds, partial(_svm, telling=True))),
-    "ibk": Member("words", partial(_by_folds, _ibk), reads_backlog=True),
-    "svm-lsi": Member("topics", partial(_by_folds, _svm)),
+    "ibk": Member("words", partial(_by_folds, _ibk), reads_backlog=True, price=0.015),
+    "svm-lsi": Member("topics", partial(_by_folds, _svm), price=0.01),
     "kernel-lsi": Member("topics", partial(_kernel, landmarks=1200)),
     "em-lsi": Member("topics", partial(_by_folds, _soft_em), reads_backlog=True),
     "encoder-centroids": Member("meaning", _centroids),

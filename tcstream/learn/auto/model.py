@@ -1,4 +1,4 @@
-"""A trained model, and its stored form: one .npz file of arrays, with JSON that says how they fit together."""
+"""A trained model, and its stored form: one .npz file of arrays, with JSON that says how they fit."""
 
 import io
 import json
@@ -22,7 +22,7 @@ from tcstream.learn.auto.spaces import Spaces
 from tcstream.learn.auto.terms import Lexicon
 from tcstream.learn.ranker import Integers
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)

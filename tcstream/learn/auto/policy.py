@@ -7,8 +7,10 @@ recent mail above it meets the aim: the target, plus a margin for what the calib
 from dataclasses import dataclass
 from hashlib import blake2b
 from math import inf, sqrt
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tcstream.learn.auto.findings import Findings
 from tcstream.learn.auto.ledger import Entries
@@ -18,12 +20,11 @@ from tcstream.learn.ranker import Floats
 TRAFFIC = 1000  # recent messages that stand for those to come
 HORIZON = 1000  # routed messages over which a surplus of precision is spent, or a debt repaid
 FLOOR = 0.5  # no message is routed that is more likely wrong than right
-CAUTION = 0.6  # standard errors
-MARGIN = 0.0  # of the error that the target allows
+CAUTION = 0.4  # standard errors
 PATIENCE = 200  # unanswered spot checks, by which the allowed error has halved
 
-CHECK_RATE, FIRST_CHECK_RATE, ALERT_CHECK_RATE = 0.02, 0.12, 0.25
-SETTLING = 40  # answered checks, by which the extra checking of a new desk has halved
+CHECK_RATE, FIRST_CHECK_RATE, ALERT_CHECK_RATE = 0.015, 0.08, 0.25
+SETTLING = 25  # answered checks, by which the extra checking of a new desk has halved
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,10 @@ def set_policy(goal: Goal, evidence: int, recent: Entries, findings: Findings, h
     neglect = min(unanswered_checks(recent) / PATIENCE, 1) ** 2 / 2
 
     def aim_for(target: float) -> float:
-        margin = CAUTION * sqrt(target * (1 - target) / evidence) + MARGIN * (1 - target)
+        margin = CAUTION * sqrt(target * (1 - target) / evidence)
         return 1 - max(1 - target - margin, (1 - target) / 2) * (1 - neglect)
 
-    def column(name: str) -> Floats:
+    def column(name: str) -> NDArray[Any]:
         return np.concatenate([history[name], recent[name]])
 
     suspended = findings.suspicions.suspended | {
@@ -85,9 +86,9 @@ def set_policy(goal: Goal, evidence: int, recent: Entries, findings: Findings, h
     counted &= np.isin(teams, [team.id for team in goal.teams if team.automatic])
     chances = findings.correct(beliefs) * column("eligible")
     if suspended:
-        chances[np.isin(teams, list(suspended)) & ~routed.astype(bool)] = 0
+        chances[np.isin(teams, list(suspended)) & ~routed] = 0
 
-    def limits(target: float, rows: Floats) -> tuple[float, float]:
+    def limits(target: float, rows: NDArray[np.bool_]) -> tuple[float, float]:
         aim = aim_for(target)
         return aim, _threshold(aim, chances[rows][-TRAFFIC:], chances[rows & routed])
 

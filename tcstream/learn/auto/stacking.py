@@ -25,7 +25,7 @@ class Stack:
         rows = np.arange(len(teams))[:, None]
         self._scales = {name: _scale(each) for name, each in scores.items()} | {TEAM_SIZE: 1.0}
         scaled = {name: each / self._scales[name] for name, each in scores.items()}
-        rating = sum(each for name, each in scaled.items() if name != TEAM_SIZE) + np.zeros(1)
+        rating = np.sum([each for name, each in scaled.items() if name != TEAM_SIZE], axis=0)
         self._floor = _SLIPS / rating.shape[1]
         rating[rows[:, 0], teams] = np.inf  # the labelled team comes first
         contenders = np.argsort(-rating, axis=1)[:, :_CONTENDERS]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import sqrt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tcstream.errors import UserError
 from tcstream.learn.auto.audition import Fit, Material, audition, fit, name_cards
@@ -12,7 +13,7 @@ from tcstream.learn.auto.bursts import Bursts
 from tcstream.learn.auto.calibration import Calibration, Opinion
 from tcstream.learn.auto.encoder import Encoder
 from tcstream.learn.auto.examples import KEPT, Examples
-from tcstream.learn.auto.findings import Suspicions, told_apart
+from tcstream.learn.auto.findings import Findings
 from tcstream.learn.auto.ledger import Entries, Ledger, entry, table
 from tcstream.learn.auto.model import Model
 from tcstream.learn.auto.policy import TRAFFIC
@@ -31,7 +32,7 @@ ROLLING = 200  # labels behind the rolling scores
 def train(records: Sequence[Record], goal: Goal, encoder: Encoder | None, running: Model | None) -> Model:
     columns = {team.id: column for column, team in enumerate(goal.teams)}
     entries = table([entry(r.document.id, r.verdict, r.label) for r in records if r.verdict])
-    labelled, backlog, bursts = _select(records, columns, _changed_teams(entries))
+    labelled, backlog, bursts = _select(records, columns, _changed_teams(entries, running))
     if len(labelled) < MIN_LABELS or len({label.team for _, label in labelled}) < 2:
         raise UserError(
             f"There is too little to train on: {len(labelled)} usable labels, where at least {MIN_LABELS} in "
@@ -53,9 +54,9 @@ def train(records: Sequence[Record], goal: Goal, encoder: Encoder | None, runnin
     right = opinion.best == teams
     # Corrections are the errors that someone noticed, so they teach but do not calibrate.
     fair = np.array([label.source != "correction" for _, label in judged], dtype=float)
-    calibration = Calibration.fit(opinion, right, fair)
     ranks = {name: ranks_of(fitted.held_out[name], teams) for name in fitted.ensemble.scorers}
     ranks["model"] = ranks_of(opinion.chances, teams)
+    calibration = Calibration.fit(opinion, ranks["model"], fair, np.count_nonzero(fitted.ensemble.sizes))
     if running and encoder is None and running.card.encoder:
         promoted, reason = True, "The running model needs an encoder that is not in use."
     else:
@@ -69,7 +70,7 @@ def train(records: Sequence[Record], goal: Goal, encoder: Encoder | None, runnin
         last_label,
         encoder.name if encoder and fitted.ensemble.uses_encoder else "",
         _shares(fitted),
-        _scores(fitted, ranks),
+        _scores(fitted, ranks, calibration),
     )
     ids = np.array(list(columns))
     kept = documents[:KEPT]
@@ -92,9 +93,10 @@ def ranks_of(scores: Floats, teams: Integers) -> Integers:
     return np.asarray((scores >= scores[np.arange(len(teams)), teams][:, None]).sum(axis=1))
 
 
-def _changed_teams(entries: Entries) -> dict[int, int]:
+def _changed_teams(entries: Entries, running: Model | None) -> dict[int, int]:
     answered = entries[entries["answered"]]
-    return Suspicions.of(told_apart(answered[np.argsort(answered["serial"])])).changed
+    slips = running.calibration.slips if running else 0.0
+    return Findings(answered[np.argsort(answered["serial"])], slips).suspicions.changed
 
 
 def _select(
@@ -114,7 +116,9 @@ def _select(
         families.append((record, burst.family))
 
     taken: Counter[tuple[int, int | None]] = Counter()
-    live, imported, backlog = [], [], []
+    live: list[tuple[Record, Label]] = []
+    imported: list[tuple[Record, Label]] = []
+    backlog = []
     for record, family in reversed(families):
         label = record.label
         taken[key := (id(family), label.team if label else None)] += 1
@@ -163,11 +167,12 @@ def _shares(fitted: Fit) -> dict[str, float]:
     return {name: round(share / max(sum(shares.values()), 1e-9), 3) for name, share in shares.items()}
 
 
-def _scores(fitted: Fit, ranks: dict[str, Integers]) -> dict[str, float]:
+def _scores(fitted: Fit, ranks: dict[str, Integers], calibration: Calibration) -> dict[str, float]:
     scores = {
         "accuracy": (ranks["model"] == 1).mean(),
         "mrr": (1 / ranks["model"]).mean(),
         "log_loss": fitted.blend.loss,
+        "reviewer_slips": calibration.slips,
     }
     scores |= {f"accuracy {name}": (ranks[name] == 1).mean() for name in fitted.ensemble.scorers}
     if fitted.encoder_gain is not None:
@@ -176,7 +181,7 @@ def _scores(fitted: Fit, ranks: dict[str, Integers]) -> dict[str, float]:
 
 
 def _history(
-    judged: Sequence[tuple[Record, Label]], teams: Integers, beliefs: Floats, familiar: Floats
+    judged: Sequence[tuple[Record, Label]], teams: Integers, beliefs: Floats, familiar: NDArray[np.bool_]
 ) -> Entries:
     """Imported mail was not picked for being hard, so it shows what the traffic will be like."""
     rows = [row for row, (_, label) in enumerate(judged) if label.source == "import"][:TRAFFIC]
