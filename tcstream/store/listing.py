@@ -7,8 +7,9 @@ rarest filter sets the pace. Where only their combination is rare, the page ends
 
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, func, select, true
@@ -21,6 +22,8 @@ LAST_ID = 2**63 - 1
 _BATCH = 50
 _SURE_TURNS = 1  # beyond one for each index, however busy the machine is
 _DISORDER = 1000  # ids follow arrival times only roughly, when nodes' clocks differ
+
+Source = Callable[[int, int, int], Sequence[int]]  # from `first` to `below`, the `count` highest ids
 
 _JOINED = messages.outerjoin(texts, texts.c.id == messages.c.id)
 _OPENING = func.substr(texts.c.text, 1, 120).label("opening")
@@ -45,21 +48,20 @@ def page(
     stop_at = time.perf_counter() + PAGE_SECONDS
     first, last = _id_range(connection, by)
     below = min(below, last + 1)
-    words = search.candidates(connection, by.query) if by.query else None
     matching = select(messages.c.id).select_from(_JOINED).where(*_conditions(by))
-    sources = _sources(by, words)
+    sources = _sources(connection, by)
     paces = [math.inf] * len(sources)  # ids a second, at each one's last turn
     found: list[int] = []
     turns = 0
     while (turns := turns + 1) <= len(sources) + _SURE_TURNS or time.perf_counter() < stop_at:
         began, best = time.perf_counter(), paces.index(max(paces))
         # The index of words is quick to read in order, and slow to ask about one message.
-        asks = words is not None and sources[best] != [words]
+        asks = by.query and best > 0
         size = _BATCH if asks else limit + 1 if turns == 1 else 8 * _BATCH
-        batch = _newest(connection, sources[best], first, below, size)
-        ids = list(connection.scalars(matching.where(messages.c.id.in_(batch))))
-        if ids and asks and words is not None:
-            ids = list(connection.scalars(words.where(words.selected_columns[0].in_(ids))))
+        batch = sources[best](first, below, size)
+        ids = connection.scalars(matching.where(messages.c.id.in_(batch))).all()
+        if ids and asks:
+            ids = search.among(connection, by.query, ids)
         found += sorted(ids, reverse=True)
         if len(found) > limit:
             return found[:limit], found[limit - 1]
@@ -116,26 +118,25 @@ def _conditions(by: Filter) -> list[ColumnElement[bool]]:
     ]
 
 
-def _sources(by: Filter, words: Select[int] | None) -> list[list[Select[int]]]:
-    """For each filter, the queries whose ids together include all that pass it."""
-    ids = select(messages.c.id)
-    sources = [] if words is None else [[words]]
+def _sources(connection: Connection, by: Filter) -> list[Source]:
+    """One for each filter, with the words' first."""
+    ids, filters = select(messages.c.id), []
     if by.message_id:
-        sources.append([select(texts.c.id).where(texts.c.message_id == by.message_id)])
+        filters.append([select(texts.c.id).where(texts.c.message_id == by.message_id)])
     if by.state:
-        sources.append([ids.where(messages.c.state == by.state)])
+        filters.append([ids.where(messages.c.state == by.state)])
     if by.team:
-        sources.append(
-            [ids.where(messages.c.label_team == by.team), ids.where(messages.c.team_id == by.team)]
-        )
-    return sources or [[ids]]
+        filters.append([ids.where(column == by.team) for column in messages.c["label_team", "team_id"]])
+    sources: list[Source] = [partial(search.newest, connection, by.query)] if by.query else []
+    sources += [partial(_newest, connection, queries) for queries in filters]
+    return sources or [partial(_newest, connection, [ids])]
 
 
 def _newest(
-    connection: Connection, source: list[Select[int]], first: int, below: int, count: int
+    connection: Connection, queries: list[Select[int]], first: int, below: int, count: int
 ) -> list[int]:
     ids: set[int] = set()
-    for query in source:
+    for query in queries:
         id = query.selected_columns[0]
         ids.update(connection.scalars(query.where(id >= first, id < below).order_by(id.desc()).limit(count)))
     return sorted(ids, reverse=True)[:count]

@@ -7,6 +7,7 @@ by one, in `texts.pieces`, and the few messages that have all of a word's charac
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
@@ -38,10 +39,16 @@ _PIECE = re.compile(f"[{_UNSPACED}]|{_SPACED_WORD}")
 
 _FIELDS = ("sender", "subject", "text", "pieces")
 _TEXT = texts.c.subject + " " + texts.c.text
+
+# GIN gives rows in no order. So each also has a term for its block of ids, and a search starts in the newest
+# block and widens, which spares it most of a common word's rows.
+_BLOCK = 1024
+_WINDOWS = (2, 16, 128, 0)  # in blocks; then all of them
+_SIMPLE: ColumnElement[str] = literal_column("'simple'")
 # As in the index. PostgreSQL's parser would keep addresses, paths and signed numbers whole, and drop tags.
-_VECTOR = (
-    "to_tsvector('simple', translate("
-    "sender || ' ' || subject || ' ' || text || ' ' || coalesce(pieces, ''), '@./-+<&~', '        '))"
+_VECTOR: ColumnElement[Any] = literal_column(
+    f"to_tsvector('simple', translate('tcsblock' || (id / {_BLOCK})::text || ' ' || sender || ' ' || subject"
+    " || ' ' || text || ' ' || coalesce(pieces, ''), '@./-+<&~', '        '))"
 )
 
 search = table("search", column("rowid"), *map(column, _FIELDS))
@@ -64,14 +71,36 @@ def index(connection: Connection, ids: Sequence[int]) -> None:
         connection.execute(insert(search).from_select(list(search.c), rows))
 
 
-def candidates(connection: Connection, query: str) -> Select[int]:
-    """The ids that the index gives for a query. `conditions` must hold as well."""
-    words = _pieces(unicodedata.normalize("NFC", query))[:MOST_WORDS]
+def newest(connection: Connection, query: str, first: int, below: int, count: int) -> Sequence[int]:
+    """The highest ids in a range that the index gives for a query. `conditions` must hold as well."""
     if connection.dialect.name == "sqlite":
-        every_word = " ".join(f'"{word}"' for word in words or [""])
-        return select(search.c.rowid).where(literal_column("search").op("MATCH")(every_word))
-    every_term = func.plainto_tsquery(literal_column("'simple'"), " ".join(words))
-    return select(texts.c.id).where(literal_column(_VECTOR).op("@@")(every_term))
+        id = search.c.rowid
+        found = _fts5(query).where(id >= first, id < below).order_by(id.desc()).limit(count)
+        return connection.scalars(found).all()
+    if first >= below or not _words(query):
+        return []
+    # Any plan but the GIN index would split every message's text into words again, so none is left open.
+    connection.execute(select(func.set_config("enable_seqscan", "off", True)))
+    number = texts.c.id + 0
+    last, lowest = (below - 1) // _BLOCK, first // _BLOCK
+    for blocks in _WINDOWS:
+        terms = _terms(query)
+        if blocks:
+            names = (f"tcsblock{block}" for block in range(last, max(last - blocks, lowest - 1), -1))
+            terms = terms.op("&&")(func.to_tsquery(_SIMPLE, " | ".join(names)))
+        found = select(texts.c.id).where(_VECTOR.op("@@")(terms), number >= first, number < below)
+        ids = connection.scalars(found.order_by(number.desc()).limit(count)).all()
+        if len(ids) == count or last - blocks < lowest:
+            break
+    return ids
+
+
+def among(connection: Connection, query: str, ids: Sequence[int]) -> Sequence[int]:
+    """Slow for each id, so for a few."""
+    if connection.dialect.name == "sqlite":
+        return connection.scalars(_fts5(query).where(search.c.rowid.in_(ids))).all()
+    unindexed = _VECTOR.op("@@")(_terms(query)).is_(True)
+    return connection.scalars(select(texts.c.id).where(texts.c.id.in_(ids), unindexed)).all()
 
 
 def conditions(query: str) -> list[ColumnElement[bool]]:
@@ -81,3 +110,16 @@ def conditions(query: str) -> list[ColumnElement[bool]]:
 
 def _pieces(text: str) -> list[str]:
     return list(dict.fromkeys(_PIECE.findall(text)))
+
+
+def _words(query: str) -> list[str]:
+    return _pieces(unicodedata.normalize("NFC", query))[:MOST_WORDS]
+
+
+def _fts5(query: str) -> Select[int]:
+    every_word = " ".join(f'"{word}"' for word in _words(query) or [""])
+    return select(search.c.rowid).where(literal_column("search").op("MATCH")(every_word))
+
+
+def _terms(query: str) -> ColumnElement[Any]:
+    return func.plainto_tsquery(_SIMPLE, " ".join(_words(query)))

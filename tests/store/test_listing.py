@@ -52,6 +52,12 @@ def test_search_finds_words_however_they_are_typed(db):
     assert everything(db, Filter("发")) == everything(db, Filter("refund")) == []
 
 
+def test_search_reaches_back_through_a_long_store(db):
+    ids = [add(db, HELD, "needle", id=id) for id in (1, 1023, 1024, 190_000, 299_000, 300_000, 300_001)][::-1]
+    for limit in (1, 3, 50):
+        assert everything(db, Filter("needle"), limit) == ids
+
+
 def test_no_query_is_a_syntax_error(db):
     add(db, HELD, "qqq", "qqq", sender="qqq")
 

@@ -20,7 +20,8 @@ SEARCH = {
     ),
     "postgresql": (
         "CREATE INDEX search ON texts USING gin (to_tsvector('simple', translate("
-        "sender || ' ' || subject || ' ' || text || ' ' || coalesce(pieces, ''), '@./-+<&~', '        ')))",
+        "'tcsblock' || (id / 1024)::text || ' ' || sender || ' ' || subject"
+        " || ' ' || text || ' ' || coalesce(pieces, ''), '@./-+<&~', '        ')))",
     ),
 }
 
