@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tcstream.learn.auto.encoder import Encoder
+from tcstream.learn.auto.encoder import Encoder, EncoderUnavailable
 from tcstream.learn.auto.ensemble import Ensemble
 from tcstream.learn.auto.members import MEMBERS, Lesson
 from tcstream.learn.auto.records import Document, Team
@@ -53,11 +54,14 @@ def name_cards(teams: Sequence[Team]) -> list[Document]:
 
 def untrained(names: Sequence[Document], encoder: Encoder | None) -> Ensemble:
     """Centroids of the team names alone: enough for suggestions, and ready to take the first labels."""
-    centre = encoder.vectors(names).mean(axis=0) / 2 if encoder else None
+    centre = None
+    if encoder:
+        with suppress(EncoderUnavailable):  # suggestions can do without it, and training will name the fault
+            centre = encoder.vectors(names).mean(axis=0) / 2
     spaces = Spaces(Lexicon.of(names, TERMS), centre=centre)
     views = Views(names, spaces, encoder)
     scorers: dict[str, Scorer] = {"c-inc": Centres("words", views.words)}
-    if encoder:
+    if centre is not None:
         scorers["encoder-centroids"] = Centres("meaning", views.meaning)
     weights = {"c-inc": 5.0, "encoder-centroids": 15.0}
     return Ensemble(spaces, scorers, weights, np.zeros(len(names), dtype=np.int64))
@@ -69,7 +73,8 @@ def audition(material: Material, encoder: Encoder | None, candidates: Collection
     trial = fit(sample, encoder, candidates, prune=True)
     if len(material.documents) <= AUDITION:
         return trial
-    return fit(material, encoder, trial.ensemble.scorers, prune=True)
+    final = fit(material, encoder, trial.ensemble.scorers, prune=True)
+    return replace(final, encoder_gain=trial.encoder_gain) if final.encoder_gain is None else final
 
 
 def fit(material: Material, encoder: Encoder | None, members: Collection[str], prune: bool = False) -> Fit:
@@ -78,8 +83,7 @@ def fit(material: Material, encoder: Encoder | None, members: Collection[str], p
     scorers, held_out = {}, {}
     for name in members:
         member = MEMBERS[name]
-        backlog = lesson.encoded_backlog if member.space == "meaning" else lesson.backlog
-        if not member.reads_backlog or len(backlog.documents) >= lesson.labels / 4:
+        if member.suits(lesson):
             scorers[name], held_out[name] = member.train(lesson, member.space)
 
     sizes = np.bincount(material.teams, minlength=material.width)
@@ -87,10 +91,12 @@ def fit(material: Material, encoder: Encoder | None, members: Collection[str], p
     # Where teams were given equal shares, the one that is a label short would give the held-out label away.
     if sizes[sizes > 0].var() > 0.5 * sizes[sizes > 0].mean():
         held_out[TEAM_SIZE] = np.log(sizes + 0.5 - np.eye(material.width, dtype=np.float32)[teams])
-    stack = Stack(held_out, teams)
+    # A team's only label cannot be predicted from the others, so says nothing of the members.
+    telling = sizes[teams] > 1
+    stack = Stack(held_out, teams, telling)
     blend, gain = stack.blend(list(held_out)), None
-    if prune:
-        blend, gain = _weigh_encoder(stack, blend)
+    if prune and telling.any():
+        blend, gain = _weigh_encoder(stack, blend, material.earlier)
         blend = _drop_idle(stack, blend)
 
     scorers = {name: scorer for name, scorer in scorers.items() if name in blend.weights}
@@ -127,13 +133,14 @@ def _prepare(material: Material, encoder: Encoder | None, needed: Collection[str
     )
 
 
-def _weigh_encoder(stack: Stack, blend: Blend) -> tuple[Blend, float | None]:
+def _weigh_encoder(stack: Stack, blend: Blend, earlier: Spaces | None) -> tuple[Blend, float | None]:
     words = [name for name in blend.weights if name == TEAM_SIZE or MEMBERS[name].space != "meaning"]
     if len(words) == len(blend.weights):
         return blend, None
     without = stack.blend(words)
     gain = (without.loss - blend.loss) / max(without.loss, 0.1)
-    return (blend if gain >= ENCODER_GAIN else without), gain
+    in_use = earlier is not None and earlier.centre is not None  # then one noisy trial should not unseat it
+    return (blend if gain >= ENCODER_GAIN * (0.7 if in_use else 1) else without), gain
 
 
 def _drop_idle(stack: Stack, blend: Blend) -> Blend:

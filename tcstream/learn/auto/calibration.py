@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -21,9 +22,8 @@ _FIRMNESS = np.array([1.0, 2.0, 5.0, 3.0, 1.0])
 _TEAM_FIRMNESS = 5.0
 _PRIOR_SURPRISES, _PRIOR_MESSAGES = 0.3, 100
 SURE = 0.8  # labels on mail this sure are evidence about what is routed
-UNFAMILIAR_SHARE = 0.04  # of the labelled mail; fewer, if they are nearly as familiar as the median
-UNFAMILIAR_RATIO = 0.75
-MOST_SLIPS = 0.07  # more than this is no longer slips: the text does not tell the team
+MOST_SLIPS = 0.04  # that are allowed for
+NO_SLIPS = 0.10  # this many are no longer slips: the text does not tell the team
 
 
 @dataclass(frozen=True)
@@ -32,25 +32,28 @@ class Opinion:
 
     chances: Floats  # documents by teams, uncalibrated
     best: Integers
-    familiarity: Floats
+    closeness: Floats  # the cosine to the nearest team's centroid
+    claim: Floats  # the first team's lead over the average team
     signs: Floats  # of being right
 
     @classmethod
-    def of(cls, ensemble: Ensemble, scores: Mapping[str, Floats]) -> Self:
-        logits = ensemble.logits(scores)
+    def of(cls, ensemble: Ensemble, scores: Mapping[str, Floats], nudges: Floats | float = 0.0) -> Self:
+        logits = ensemble.logits(scores) + nudges
         best = logits.argmax(axis=1)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         total = odds.sum(axis=1)
         log_odds = -np.log(total - 1 + 1e-6)
-        familiarity = ensemble.familiarity(scores)
+        closeness = ensemble.closeness(scores)
+        known = logits[:, ensemble.sizes > 0] if ensemble.sizes.any() else logits
+        claim = logits.max(axis=1) - known.mean(axis=1)
         signs = [
             np.ones(len(best)),
             log_odds,
             np.maximum(log_odds - 3, 0),
-            4 * familiarity,
+            4 * closeness,
             3 / np.sqrt(1 + ensemble.sizes[best]),
         ]
-        return cls(odds / total[:, None], best, familiarity, np.array(signs).T)
+        return cls(odds / total[:, None], best, closeness, claim, np.array(signs).T)
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ class Calibration:
     surprises: float  # the error rate that no confidence goes below
     slips: float  # the share of labels that reviewers gave to a team at random
     evidence: int  # held-out labels on mail that the model was sure of
-    fence: float  # mail less familiar than this is held
+    least_closeness: float  # mail under either of these is unfamiliar
+    least_claim: float
 
     @classmethod
     def fit(cls, opinion: Opinion, ranks: Integers, counted: Floats, teams_in_use: int) -> Self:
@@ -90,13 +94,28 @@ class Calibration:
         found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
         weights, offsets = found[:size], found[size:-1]
         evidence = int(counted @ (expit(signs @ weights + offsets[best]) >= SURE))
-        low, usual = np.quantile(opinion.familiarity, [UNFAMILIAR_SHARE, 0.5])
-        fence = float(max(min(low, UNFAMILIAR_RATIO * usual), 1e-3))
-        return cls(weights, offsets, float(expit(found[-1])), slips, evidence, fence)
+        fences = _fences(opinion, teams_in_use)
+        return cls(weights, offsets, float(expit(found[-1])), slips, evidence, *fences)
+
+    def is_familiar(self, opinion: Opinion) -> NDArray[np.bool_]:
+        """The probabilities assume that some team is right, which need not hold for mail unlike any seen."""
+        return (opinion.closeness >= self.least_closeness) & (opinion.claim >= self.least_claim)
 
     def __call__(self, opinion: Opinion) -> Floats:
         curve = expit(opinion.signs @ self.weights + self.offsets[opinion.best])
         return np.asarray((1 - self.surprises) * curve)
+
+
+def _fences(opinion: Opinion, teams: int) -> tuple[float, float]:
+    """Each shuts out a small share of the labelled mail, or less if that is nearly as familiar as the rest."""
+
+    def fence(values: Floats, share: float) -> float:
+        low, usual = np.quantile(values, [share, 0.5])
+        return float(min(low, 0.6 * usual))
+
+    # Among many teams, a weak claim is the best sign of a subject that none has. Among two it is only doubt.
+    trust = min((teams - 2) / 50, 1)
+    return max(fence(opinion.closeness, 0.02), 1e-3), fence(opinion.claim, 0.09 * trust) if trust else 0.0
 
 
 def _slips(ranks: Integers, teams: int) -> float:
@@ -111,4 +130,4 @@ def _slips(ranks: Integers, teams: int) -> float:
     far = np.count_nonzero(ranks > teams - lower)
     scale = (teams - 1) / lower / len(ranks)
     at_least = float((far - np.sqrt(far)) * scale - 0.005)
-    return at_least if 0.01 < at_least < MOST_SLIPS and far >= 10 else 0.0
+    return min(at_least, MOST_SLIPS) if 0.01 < at_least < NO_SLIPS and far >= 10 else 0.0

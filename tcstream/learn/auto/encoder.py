@@ -80,15 +80,23 @@ def load_encoder(name_or_folder: str, *, download: bool) -> Encoder | None:
     """Finds the encoder's files, in a folder or by its name on the Hugging Face hub. "" means none."""
     if not name_or_folder:
         return None
-    folder = Path(name_or_folder)
-    if not folder.is_dir():
-        return _from_hub(name_or_folder, download)
-    network = next((folder / name for name in NETWORKS if (folder / name).is_file()), None)
+    is_folder = Path(name_or_folder).is_dir()
+    encoder = _from_folder(name_or_folder) if is_folder else _from_hub(name_or_folder, download)
+    if (
+        download
+    ):  # a person is there to hear of a damaged file; the daemon saves the memory until it is needed
+        encoder.encode("")
+    return encoder
+
+
+def _from_folder(name: str) -> Encoder:
+    folder = Path(name)
+    network = next((folder / file for file in NETWORKS if (folder / file).is_file()), None)
     if network is None or not (folder / "tokenizer.json").is_file():
         raise EncoderUnavailable(
             f"the encoder's folder {folder} must hold tokenizer.json and one of {', '.join(NETWORKS)}"
         )
-    return Encoder(name_or_folder, folder / "tokenizer.json", network)
+    return Encoder(name, folder / "tokenizer.json", network)
 
 
 def _from_hub(name: str, download: bool) -> Encoder:

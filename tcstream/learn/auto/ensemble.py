@@ -36,7 +36,7 @@ class Ensemble:
         members = sum(self.weights[name] * scores[name] for name in self.scorers)
         return np.asarray(members + self.weights.get(TEAM_SIZE, 0.0) * sizes, dtype=np.float64)
 
-    def familiarity(self, scores: Mapping[str, Floats]) -> Floats:
+    def closeness(self, scores: Mapping[str, Floats]) -> Floats:
         """How much each document is like the mail of any team."""
         name = "encoder-centroids" if self.uses_encoder else "c-inc"
         return np.asarray(scores[name].max(axis=1))

@@ -5,6 +5,7 @@ Its leave-one-out scores are exact and nearly free: y - (y - f) / (1 - h), with 
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
+from scipy.special import softmax
 
 from tcstream.learn.ranker import Floats, Integers
 
@@ -52,7 +53,50 @@ def _nystroem(
     fitted = np.vstack([features.T @ weights for features in kept])
     leverage = np.concatenate([np.square(_divide(factor, features)).sum(axis=0) for features in kept])
     held_out = targets[:judged] - (targets[:judged] - fitted) / np.maximum(1 - leverage, 1e-3)[:, None]
-    return solve_triangular(whitener, weights, lower=True, trans="T", check_finite=False), held_out
+    return _undo(whitener, weights), held_out
+
+
+class SelfTraining:
+    """The same machine, which also learns from its own guesses at unlabelled rows, as IBK does.
+
+    The guesses are soft, weigh less than labels, and are evened out so that no team swallows its neighbours.
+    """
+
+    LANDMARKS = 1500
+    GUESS_WEIGHT = 0.3
+    ROUNDS = 3
+
+    def __init__(self, labelled: Floats, unlabelled: Floats, ridge: float) -> None:
+        everything = np.vstack([labelled, unlabelled])
+        self.landmarks = everything[np.random.default_rng(0).permutation(len(everything))[: self.LANDMARKS]]
+        self._whitener = _factor(similarities(self.landmarks, self.landmarks), 0.01)
+        features = _divide(self._whitener, similarities(everything, self.landmarks).T).T
+        self._labelled, self._unlabelled = features[: len(labelled)], features[len(labelled) :]
+        self._unlabelled_scatter = self.GUESS_WEIGHT * (self._unlabelled.T @ self._unlabelled)
+        self._ridge = ridge
+
+    def fit(self, rows: Integers, teams: Integers, width: int) -> Floats:
+        """The landmarks' coefficients, given the teams of some of the labelled rows."""
+        features, targets = self._labelled[rows], np.eye(width, dtype=np.float32)[teams]
+        scatter, moments = features.T @ features, features.T @ targets
+        both = _factor(scatter + self._unlabelled_scatter, 3 * self._ridge)
+        weights = cho_solve((_factor(scatter, self._ridge), True), moments, check_finite=False)
+        shares = np.sqrt(targets.sum(axis=0))  # held mail overstates the hard teams, so trust it half way
+        for _ in range(self.ROUNDS):
+            guesses = softmax(15 * (self._unlabelled @ weights), axis=1)
+            for _ in range(3):
+                guesses *= np.sqrt(shares / (guesses.sum(axis=0) + 1e-6))
+                guesses /= guesses.sum(axis=1, keepdims=True) + 1e-12
+            guessed = self.GUESS_WEIGHT * (self._unlabelled.T @ guesses)
+            weights = cho_solve((both, True), moments + guessed, check_finite=False)
+        return _undo(self._whitener, weights)
+
+
+def _undo(whitener: Floats, weights: Floats) -> Floats:
+    """From weights on the whitened features to coefficients of the landmarks."""
+    return np.ascontiguousarray(
+        solve_triangular(whitener, weights, lower=True, trans="T", check_finite=False)
+    )
 
 
 def _factor(matrix: Floats, ridge: float) -> Floats:

@@ -8,13 +8,12 @@ import numpy as np
 
 from tcstream.learn.auto.audition import name_cards, untrained
 from tcstream.learn.auto.bursts import Burst, Bursts, Match
-from tcstream.learn.auto.calibration import Opinion
 from tcstream.learn.auto.encoder import Encoder
 from tcstream.learn.auto.explanation import telling_words
 from tcstream.learn.auto.findings import Findings
 from tcstream.learn.auto.ledger import Entry, Ledger, entry, table
 from tcstream.learn.auto.model import Model
-from tcstream.learn.auto.policy import TRAFFIC, Policy, is_drawn, set_policy, unanswered_checks
+from tcstream.learn.auto.policy import TRAFFIC, Policy, is_drawn, neglect, set_policy
 from tcstream.learn.auto.records import (
     Document,
     Doubt,
@@ -23,11 +22,12 @@ from tcstream.learn.auto.records import (
     Readiness,
     Record,
     Status,
+    Team,
     Verdict,
 )
 from tcstream.learn.auto.terms import terms_of
 from tcstream.learn.auto.training import BACKLOG, MIN_LABELS, ROLLING, ranks_of
-from tcstream.learn.auto.tutor import Tutor
+from tcstream.learn.auto.tutor import Tuition, Tutor
 from tcstream.learn.ranker import Floats
 
 RANKED = 5
@@ -35,7 +35,6 @@ REFRESH = 50  # verdicts between two settings of the policy, however they are ba
 STORM = 10  # messages of one family, after which the rest are repeats
 PRECEDENT = 9  # a label on a near-identical message outweighs the model by this much
 SIMILAR = 5
-UNKNOWN_AFTER = 50  # unanswered spot checks
 READY_LABELS = 3
 GROWTH = 0.06  # new labels, as a share of the old, that are worth a retrain
 
@@ -44,6 +43,7 @@ class Learner:
     def __init__(self, goal: Goal, encoder: Encoder | None, model: Model | None) -> None:
         self._goal = goal
         self._teams = {team.id: team for team in goal.teams}
+        self._named = goal.teams or (Team(-1, ""),)  # a desk with no teams still needs a column
         self._encoder = encoder
         self._ledger = model.ledger if model else Ledger()
         self._bursts = Bursts()
@@ -54,7 +54,9 @@ class Learner:
         usable = model and model.card.encoder in ("", encoder.name if encoder else "")
         self._model = model if usable else None
         self._unusable = model is not None and not usable
-        self._ids: list[int] = self._model.teams.tolist() if self._model else list(self._teams)
+        self._ids: list[int] = (
+            self._model.teams.tolist() if self._model else [team.id for team in self._named]
+        )
         self._columns = {team: column for column, team in enumerate(self._ids)}
         ranks = self._model.ranks if self._model else {}
         self._ranks = {name: deque(each.tolist(), ROLLING) for name, each in ranks.items()}
@@ -82,7 +84,7 @@ class Learner:
         return self._decide(documents, arriving=False) if documents else []
 
     def observe(self, records: Sequence[Record]) -> None:
-        lessons: dict[int, tuple[Document, int | None]] = {}
+        lessons: dict[int, Tuition] = {}
         for record in records:
             document, verdict = record.document, record.verdict
             label = record.label if record.label and record.label.team in self._teams else None
@@ -94,10 +96,12 @@ class Learner:
             if label or document.id in burst.labels or document.id in self._tutor.labels:
                 self._changes += 1
                 burst.vote(document.id, label.team if label else None)
-                lessons[document.id] = (document, self._columns.get(label.team) if label else None)
+                foreseen = dict(verdict.ranking).get(label.team, 0.0) if verdict and label else 0.5
+                column = self._columns.get(label.team) if label else None
+                lessons[document.id] = Tuition(document, column, 1 - foreseen)
             if verdict:
                 self._note(document, verdict, entry(document.id, verdict, label))
-        self._rate_members([(document, team) for document, team in lessons.values() if team is not None])
+        self._rate_members([(document, team) for document, team, _ in lessons.values() if team is not None])
         self._tutor.teach(list(lessons.values()))
         self._book()
 
@@ -122,7 +126,7 @@ class Learner:
     def status(self) -> Status:
         policy, findings = self._current_policy(), self._findings
         recent = self._ledger.updated(table(self._unbooked)).recent
-        known = unanswered_checks(recent) < UNKNOWN_AFTER
+        known = not neglect(recent)
         labels = Counter(self._ids[team] for _, team in self._tutor.labels.values())
         labels.update(dict(zip(self._ids, self._tutor.ensemble.sizes.tolist(), strict=True)))
         teams = {
@@ -165,7 +169,7 @@ class Learner:
     def _tutor(self) -> Tutor:
         if self._model:
             return Tutor(self._model.ensemble, self._encoder)
-        return Tutor(untrained(name_cards(self._goal.teams), self._encoder), self._encoder)
+        return Tutor(untrained(name_cards(self._named), self._encoder), self._encoder)
 
     def _current_policy(self) -> Policy:
         if self._policy is None:
@@ -196,14 +200,13 @@ class Learner:
                 self._ranks[name].extend(ranks_of(each, np.array([team for _, team in lessons])).tolist())
 
     def _decide(self, documents: Sequence[Document], arriving: bool) -> list[Verdict]:
-        ensemble = self._tutor.ensemble
-        opinion = Opinion.of(ensemble, ensemble.scores(self._tutor.views(documents)))
+        opinion = self._tutor.opinion(documents)
         beliefs: Floats = np.zeros(len(documents))
         familiar = np.ones(len(documents), dtype=bool)
         firsts = opinion.chances.max(axis=1)
         if self._model:
             beliefs = self._model.calibration(opinion)
-            familiar = opinion.familiarity >= self._model.calibration.fence
+            familiar = self._model.calibration.is_familiar(opinion)
             firsts = self._findings.correct(beliefs)
         rankings = self._rank(opinion.chances, firsts)
 

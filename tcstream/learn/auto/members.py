@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from math import ceil
+from math import ceil, inf
 
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 from scipy.special import softmax
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from tcstream.learn.auto.kernel import fit_kernel
+from tcstream.learn.auto.kernel import SelfTraining, fit_kernel
 from tcstream.learn.auto.scorers import Centres, Kernel, Linear, Scorer, reweigh
 from tcstream.learn.auto.spaces import Space, Views, unit
 from tcstream.learn.c_inc import CInc
@@ -45,6 +45,12 @@ class Lesson:
         order = np.argsort(self.teams[: self.judged], kind="stable")
         return [order[start::count] for start in range(min(count, self.judged))]
 
+    def backlog_for(self, space: Space) -> Views:
+        return self.encoded_backlog if space == "meaning" else self.backlog
+
+    def unlabelled(self, space: Space) -> Matrix:
+        return self.backlog_for(space)[space]
+
     def sums(self, space: Space, rows: Integers | slice = slice(None)) -> Matrix:
         by_team = membership(self.teams[rows], self.width, self.weights[rows])
         return by_team @ self.examples[space][rows]
@@ -59,6 +65,13 @@ class Member:
     train: Callable[[Lesson, Space], Trained]
     reads_backlog: bool = False
     price: float = 0.003  # the share of the log loss that it must save; more if it is slow to train
+    most_labels: float = inf
+
+    def suits(self, lesson: Lesson) -> bool:
+        backlog = lesson.backlog_for(self.space).documents
+        return lesson.labels <= self.most_labels and (
+            not self.reads_backlog or len(backlog) >= lesson.labels / 4
+        )
 
 
 def _by_folds(fit: Callable[[Lesson, Space, Integers], Scorer], lesson: Lesson, space: Space) -> Trained:
@@ -81,13 +94,13 @@ def _centroids(lesson: Lesson, space: Space) -> Trained:
 
 def _c_inc(lesson: Lesson, space: Space, rows: Integers) -> Scorer:
     sums = lesson.sums(space, rows)
-    grown = CInc().fit(sums, np.arange(lesson.width), unlabelled=lesson.backlog[space]).to_arrays()
+    grown = CInc().fit(sums, np.arange(lesson.width), unlabelled=lesson.unlabelled(space)).to_arrays()
     return Centres(space, csr_matrix((grown["sums"], (grown["positions"], grown["terms"])), shape=sums.shape))
 
 
 def _soft_em(lesson: Lesson, space: Space, rows: Integers) -> Scorer:
     """C-EM on dense rows, in which an unlabelled message is shared among the teams that it is close to."""
-    backlog = (lesson.encoded_backlog if space == "meaning" else lesson.backlog)[space]
+    backlog = lesson.unlabelled(space)
     sums = labelled = lesson.sums(space, rows)
     for _ in range(3):
         shares = softmax(30 * backlog @ unit(sums).T, axis=1) * labelled.any(axis=1)
@@ -102,7 +115,7 @@ def _svm(lesson: Lesson, space: Space, rows: Integers, telling: bool = False) ->
 
 
 def _ibk(lesson: Lesson, space: Space, rows: Integers) -> Scorer:
-    ibk = Ibk(rounds=2).fit(lesson.examples[space][rows], lesson.teams[rows], None, lesson.backlog[space])
+    ibk = Ibk(rounds=2).fit(lesson.examples[space][rows], lesson.teams[rows], None, lesson.unlabelled(space))
     assert isinstance(ibk.estimator_, Svm)
     return _linear(ibk.estimator_, space, lesson.width)
 
@@ -124,12 +137,24 @@ def _telling_terms(rows: Matrix, teams: Integers, width: int) -> Floats:
 
 
 def _kernel(lesson: Lesson, space: Space, landmarks: int) -> Trained:
-    # Many teams are many small clusters, which a stiff fit would blur.
-    ridge = float(np.clip(10 / lesson.width, 0.1, 0.7))
     *scorer, held_out = fit_kernel(
-        lesson.examples[space], lesson.teams, lesson.width, ridge, landmarks, lesson.judged
+        lesson.examples[space], lesson.teams, lesson.width, _ridge(lesson), landmarks, lesson.judged
     )
     return Kernel(space, scorer[0], np.ascontiguousarray(scorer[1])), held_out
+
+
+def _self_trained_kernel(lesson: Lesson, space: Space) -> Trained:
+    machine = SelfTraining(lesson.examples[space], lesson.unlabelled(space), _ridge(lesson))
+
+    def fit(lesson: Lesson, space: Space, rows: Integers) -> Scorer:
+        return Kernel(space, machine.landmarks, machine.fit(rows, lesson.teams[rows], lesson.width))
+
+    return _by_folds(fit, lesson, space)
+
+
+def _ridge(lesson: Lesson) -> float:
+    """Many teams are many small clusters, which a stiff fit would blur."""
+    return float(np.clip(10 / lesson.width, 0.1, 0.7))
 
 
 MEMBERS = {
@@ -143,5 +168,6 @@ MEMBERS = {
     "em-lsi": Member("topics", partial(_by_folds, _soft_em), reads_backlog=True),
     "encoder-centroids": Member("meaning", _centroids),
     "encoder-kernel": Member("meaning", partial(_kernel, landmarks=3000)),
+    "encoder-ibk": Member("meaning", _self_trained_kernel, reads_backlog=True, price=0.01, most_labels=800),
     "encoder-em": Member("meaning", partial(_by_folds, _soft_em), reads_backlog=True),
 }

@@ -22,7 +22,7 @@ from tcstream.learn.auto.spaces import Spaces
 from tcstream.learn.auto.terms import Lexicon
 from tcstream.learn.ranker import Integers
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)

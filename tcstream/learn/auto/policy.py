@@ -13,15 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tcstream.learn.auto.findings import Findings
-from tcstream.learn.auto.ledger import Entries
+from tcstream.learn.auto.ledger import RECENT, Entries
 from tcstream.learn.auto.records import Goal
 from tcstream.learn.ranker import Floats
 
 TRAFFIC = 1000  # recent messages that stand for those to come
 HORIZON = 1000  # routed messages over which a surplus of precision is spent, or a debt repaid
 FLOOR = 0.5  # no message is routed that is more likely wrong than right
-CAUTION = 0.4  # standard errors
-PATIENCE = 200  # unanswered spot checks, by which the allowed error has halved
+CAUTION = 0.35  # standard errors
+NOVICE = 25  # sure labels, on which the allowed error would be nothing: a young model flatters itself
+PATIENCE = 30  # unanswered spot checks, after which the evidence counts as ageing
 
 CHECK_RATE, FIRST_CHECK_RATE, ALERT_CHECK_RATE = 0.015, 0.08, 0.25
 SETTLING = 25  # answered checks, by which the extra checking of a new desk has halved
@@ -57,21 +58,22 @@ def is_drawn(document: int, probability: float) -> bool:
     return int.from_bytes(blake2b(b"%d" % document, digest_size=4).digest()) < probability * 2**32
 
 
-def unanswered_checks(recent: Entries) -> int:
-    """Those drawn since the newest that was answered."""
-    answered = recent["answered"][recent["checked"]]
-    return int(answered[::-1].argmax()) if answered.any() else len(answered)
+def neglect(recent: Entries) -> float:
+    """From 0 while spot checks are answered, to 1 when all that the ledger remembers has gone unchecked."""
+    answered = np.flatnonzero(recent["checked"] & recent["answered"])
+    since = recent[answered[-1] + 1 :] if len(answered) else recent
+    return len(since) / RECENT if since["checked"].sum() >= PATIENCE else 0.0
 
 
 def set_policy(goal: Goal, evidence: int, recent: Entries, findings: Findings, history: Entries) -> Policy:
     """`history` stands in for recent mail until there is enough of that."""
     if evidence < min(1.5 / (1 - goal.target_precision + 1e-9), 1000):
         return Policy()
-    neglect = min(unanswered_checks(recent) / PATIENCE, 1) ** 2 / 2
+    trust = 1 - neglect(recent) ** 2 / 2
 
     def aim_for(target: float) -> float:
-        margin = CAUTION * sqrt(target * (1 - target) / evidence)
-        return 1 - max(1 - target - margin, (1 - target) / 2) * (1 - neglect)
+        margin = CAUTION * sqrt(target * (1 - target) / evidence) + (1 - target) * NOVICE / evidence
+        return 1 - max(1 - target - margin, (1 - target) / 2) * trust
 
     def column(name: str) -> NDArray[Any]:
         return np.concatenate([history[name], recent[name]])

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from tcstream.learn.ranker import Floats, Integers
@@ -21,7 +22,7 @@ class Blend:
 
 
 class Stack:
-    def __init__(self, scores: Mapping[str, Floats], teams: Integers) -> None:
+    def __init__(self, scores: Mapping[str, Floats], teams: Integers, counted: NDArray[np.bool_]) -> None:
         rows = np.arange(len(teams))[:, None]
         self._scales = {name: _scale(each) for name, each in scores.items()} | {TEAM_SIZE: 1.0}
         scaled = {name: each / self._scales[name] for name, each in scores.items()}
@@ -29,7 +30,7 @@ class Stack:
         self._floor = _SLIPS / rating.shape[1]
         rating[rows[:, 0], teams] = np.inf  # the labelled team comes first
         contenders = np.argsort(-rating, axis=1)[:, :_CONTENDERS]
-        self._scores = {name: each[rows, contenders].astype(np.float64) for name, each in scaled.items()}
+        self._scores = {name: each[rows, contenders][counted].astype(float) for name, each in scaled.items()}
 
     def blend(self, names: list[str], start: Blend | None = None) -> Blend:
         scores = np.stack([self._scores[name] for name in names], axis=-1)
@@ -51,9 +52,12 @@ class Stack:
             start.shares[name] if start else 0 if name == TEAM_SIZE else 3 / len(names) for name in names
         ]
         bounds = [(None if name == TEAM_SIZE else 0, None) for name in names]
-        best = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5})
-        shares = dict(zip(names, best.x.tolist(), strict=True))
-        return Blend({name: share / self._scales[name] for name, share in shares.items()}, shares, best.fun)
+        found, value = first, 0.0
+        if rows:
+            best = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5})
+            found, value = best.x.tolist(), best.fun
+        shares = dict(zip(names, found, strict=True))
+        return Blend({name: share / self._scales[name] for name, share in shares.items()}, shares, value)
 
 
 def _scale(scores: Floats) -> float:

@@ -81,7 +81,7 @@ def train(records: Sequence[Record], goal: Goal, encoder: Encoder | None, runnin
         calibration,
         Examples.of(np.array([each.id for each in kept]), fitted.ensemble.spaces.lexicon.rows(kept)),
         Ledger().updated(entries),
-        _history(judged, ids[opinion.best], calibration(opinion), opinion.familiarity >= calibration.fence),
+        _history(judged, ids[opinion.best], calibration(opinion), calibration.is_familiar(opinion)),
         bursts.save(),
         {name: each[:ROLLING][::-1] for name, each in ranks.items()},
         auditioned,

@@ -1,0 +1,131 @@
+import json
+import random
+from dataclasses import replace
+
+import pytest
+from threadpoolctl import threadpool_limits
+from typer.testing import CliRunner
+
+from tcstream.cli.main import app
+from tcstream.errors import UserError
+from tcstream.evaluation.replay import replay
+from tcstream.evaluation.replay_history import arrange, in_input_order
+from tcstream.evaluation.replay_summary import Figures
+from tcstream.history.rows import Row, Skipped
+from tests.learn.auto.desks import Post
+
+SIZE = 1500
+
+
+def run(documents, teams, target=0.95):
+    with threadpool_limits(1):
+        return list(replay(documents, [f"Team {team}" for team in teams], target, None))
+
+
+def choices(decisions):
+    return [replace(decision, truth="") for decision in decisions]
+
+
+@pytest.fixture(scope="module")
+def decisions():
+    return run(*Post().mail(SIZE))
+
+
+def test_the_target_is_met_with_most_mail_routed_and_none_before_there_is_evidence(decisions):
+    figures = Figures.of(decisions)
+    assert figures.precision_interval[1] >= 0.95
+    assert figures.routed > 0.6
+    assert not any(decision.routed for decision in decisions[:100])
+
+
+def test_labels_that_no_reviewer_saw_change_no_decision(decisions):
+    documents, teams = Post().mail(SIZE)
+    teams = [team if made.reviewed else (team + 1) % 4 for team, made in zip(teams, decisions, strict=True)]
+    assert choices(run(documents, teams)) == choices(decisions)
+
+
+def test_later_messages_change_no_decision(decisions):
+    documents, teams = Post().mail(SIZE)
+    others, their_teams = Post(seed=5, first=731).mail(200)
+    assert run(documents[:730] + others, teams[:730] + their_teams)[:730] == decisions[:730]
+
+
+def test_precision_and_routing_come_back_after_two_teams_swap_topics():
+    documents, teams = Post().mail(3000)
+    teams[1200:] = [{0: 1, 1: 0}.get(team, team) for team in teams[1200:]]
+    recovered = Figures.of(run(documents, teams)[2000:])
+    assert recovered.precision_interval[1] >= 0.95
+    assert recovered.routed > 0.6
+
+
+def row(label, text="text"):
+    return Row(label, "", text, text, "file:1")
+
+
+def test_skipped_rows_keep_their_line(decisions):
+    history = arrange([row("a"), Skipped("file:2", "no label"), row("b")])
+    assert [line.get("skipped") for line in in_input_order(history, decisions[:2])] == [
+        None,
+        "no label",
+        None,
+    ]
+    assert "no label" in history.notes[0]
+
+
+def test_history_sorted_by_team_is_pointed_out_and_can_be_shuffled():
+    rows = [row("a")] * 50 + [row("b")] * 50
+    assert "--shuffle" in arrange(rows).notes[0]
+    assert not arrange(rows, shuffle=True).notes
+
+
+def command(path, lines, *options):
+    path.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    arguments = ["replay", str(path), "--encoder", "", *map(str, options)]
+    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+
+def lines_of(size, names=("a", "b", "c", "d")):
+    return [
+        {"label": names[team], "text": document.text, "date": f"2024-01-01T{n // 60:02}:{n % 60:02}:00Z"}
+        for n, (document, team) in enumerate(zip(*Post().mail(size), strict=True))
+    ]
+
+
+def test_rows_are_lived_in_date_order_and_answered_in_input_order(tmp_path):
+    lines, out = lines_of(400), tmp_path / "decisions.jsonl"
+    random.Random(0).shuffle(lines)
+    summary = json.loads(command(tmp_path / "mail.jsonl", lines, "--json", "--decisions", out))
+    pairs = list(zip(lines, map(json.loads, out.read_text().splitlines()), strict=True))
+    right = [line["label"] == made["team"] for line, made in pairs if made["action"] == "route"]
+    assert all(made["action"] == "hold" for line, made in pairs if line["date"] < "2024-01-01T01:40")
+    assert summary["messages"] == 400
+    assert summary["routed"] == len(right) / 400
+    assert summary["precision"] == sum(right) / len(right)
+    assert summary["reviews"] == sum(made["action"] == "hold" or made["audited"] for _, made in pairs) / 400
+
+
+@pytest.mark.parametrize(("size", "words"), [(7, "none would have been routed"), (350, "the right team")])
+def test_the_report_speaks_plainly_and_keeps_names_as_text(tmp_path, size, words):
+    report = tmp_path / "report.html"
+    printed = command(
+        tmp_path / "mail.jsonl", lines_of(size, ["<b>a", "[red]b", "c", "d"]), "--report", report
+    )
+    page = report.read_text()
+    assert words in printed and words in page
+    assert "&lt;b&gt;a" in page and "<b>" not in page
+    assert page.count("data:image/png") == 3
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "cause"),
+    [
+        ("aaaa", [], "this history has 1"),
+        ("abcd", ["--precision", "95"], "as in 0.95"),
+        ("abcd", ["--report", "absent/report.html"], "folder that exists"),
+        ("abcd", ["--decisions", "mail.jsonl"], "already named as the history"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(tmp_path, monkeypatch, names, options, cause):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UserError, match=cause):
+        command(tmp_path / "mail.jsonl", lines_of(20, names), *options)
