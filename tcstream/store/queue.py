@@ -89,6 +89,14 @@ def members(connection: Connection, item: Item) -> list[int]:
     ]
 
 
+def in_bursts(connection: Connection, items: Collection[Item]) -> set[int]:
+    """The ids of those that may have members, which spares the rest a query each."""
+    follower = messages.alias()
+    followed = select(func.min(follower.c.burst)).where(follower.c.burst == messages.c.id).scalar_subquery()
+    ids = select(messages.c.id).where(messages.c.id.in_([item.id for item in items]))
+    return set(connection.scalars(ids.where(messages.c.burst.is_not(None) | followed.is_not(None))))
+
+
 def items(connection: Connection, ids: Collection[int]) -> dict[int, Item]:
     """Those of the messages that are in the queue."""
     return {id: Item(id, group) for id, group in connection.execute(_asked(messages.c.id.in_(ids)))}

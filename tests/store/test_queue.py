@@ -24,6 +24,7 @@ def test_a_burst_is_one_item_but_a_spot_check_is_always_its_own(db):
         (other, []),
         (check, []),
     ]
+    assert queue.in_bursts(db, items) & {second, other} == {second}
     assert queue.counts(db) == {"held": 2, "label": 1, "check": 1}
     assert [item.id for item in queue.oldest(db, 10, "check")] == [check]
 

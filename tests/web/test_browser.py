@@ -110,6 +110,7 @@ def test_a_burst_and_similar_mail_take_one_answer(daemon, open_desk):
     ticked, apart = hold(daemon, "Ticked by hand"), hold(daemon, "Left alone")
     page = open_desk()
     expect(page.get_by_text("3 near-identical messages")).to_be_visible()
+    expect(page.locator(".items li").first).to_contain_text("×4")
     expect(page.get_by_text("Similar, and waiting")).to_be_visible()
     page.keyboard.press("+")
     page.locator("#queue").get_by_label("Ticked by hand").check()

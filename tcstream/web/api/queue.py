@@ -109,9 +109,9 @@ def describe(
 ) -> list[Item]:
     """Leaves out bursts that began at or before `after`, since an earlier page has shown them."""
     claims, by_id = queue.claims(connection, desk.now), {item.id: item for item in items}
-    described = []
+    bursts, described = queue.in_bursts(connection, items), []
     for row in listing.summaries(connection, list(by_id)):
-        also = queue.members(connection, by_id[row.id])
+        also = queue.members(connection, by_id[row.id]) if row.id in bursts else []
         if row.question and not (also and also[0] <= after):
             described.append(Item(**_item(row, also, claims.get(by_id[row.id].group))))
     return described
