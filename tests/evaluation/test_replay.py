@@ -32,7 +32,9 @@ def decisions():
 
 
 def test_the_target_is_met_with_most_mail_routed_and_none_before_there_is_evidence(decisions):
-    figures = Figures.of(decisions)
+    # What is learnt from one short history can be a few points out either way, so several are pooled.
+    others = [made for seed in (1, 2) for made in run(*Post(seed=seed).mail(SIZE))]
+    figures = Figures.of(decisions + others)
     assert figures.precision_interval[1] >= 0.95
     assert figures.routed > 0.6
     assert not any(decision.routed for decision in decisions[:100])

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from river.drift import ADWIN
+from scipy.linalg import toeplitz
 from scipy.special import expit, logit
 
 from tcstream.learn.auto.ledger import Entries
@@ -13,8 +14,8 @@ from tcstream.learn.auto.records import Estimate
 from tcstream.learn.ranker import Floats
 
 HALF_LIFE = 600  # answers
-_KNOTS = (0.0, 4.0)  # log odds at which the correction is free; between them it is interpolated
-_FIRMNESS = np.linalg.inv(0.25**2 * np.array([[1, 0.5], [0.5, 1]]))
+_KNOTS = (0.0, 2.0, 4.0)  # log odds at which the correction is free; between them it is interpolated
+_FIRMNESS = np.linalg.inv(0.25**2 * toeplitz([1, 0.6, 0.4]))
 
 BROKEN = 4.0  # by this much, a broken team's log odds of being right are worse than the model believes
 WATCH, ALARM, CEILING = 3.0, 9.0, 12.0  # log likelihood ratios for broken against sound
@@ -39,16 +40,17 @@ class Findings:
         """Mail was held or checked according to its belief, so for one belief the answers are unbiased."""
         told = self._told
         log_odds, right = _log_odds(told["belief"]), told["rank"] == 1
-        upper = np.interp(log_odds, _KNOTS, (0, 1))
-        basis = np.stack([1 - upper, upper], axis=1)
+        basis = np.stack([np.interp(log_odds, _KNOTS, each) for each in np.eye(len(_KNOTS))], axis=1)
         weights = 0.5 ** (np.arange(len(told))[::-1] / HALF_LIFE)
-        shifts = np.zeros(2)
-        for _ in range(8):  # Fisher scoring, with short steps
+        shifts = np.zeros(len(_KNOTS))
+        for _ in range(10):  # Fisher scoring, with short steps
             curve = expit(log_odds + basis @ shifts)
             chance = self._sound * curve
             pull = weights * (1 - curve) / (1 - chance)
-            slope = (pull * (right - chance)) @ basis - _FIRMNESS @ shifts
-            curvature = (basis.T * (pull * chance * (1 - curve))) @ basis + _FIRMNESS
+            # The prior has heavy tails: it holds against noise, and gives way to strong evidence.
+            firmness = _FIRMNESS / (1 + shifts @ _FIRMNESS @ shifts / 3)
+            slope = (pull * (right - chance)) @ basis - firmness @ shifts
+            curvature = (basis.T * (pull * chance * (1 - curve))) @ basis + firmness
             shifts += np.linalg.solve(curvature, slope).clip(-0.7, 0.7)
         return shifts
 

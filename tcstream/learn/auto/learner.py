@@ -101,8 +101,9 @@ class Learner:
                 lessons[document.id] = Tuition(document, column, 1 - foreseen)
             if verdict:
                 self._note(document, verdict, entry(document.id, verdict, label))
-        self._rate_members([(document, team) for document, team, _ in lessons.values() if team is not None])
-        self._tutor.teach(list(lessons.values()))
+        affordable = self._tutor.affordable(list(lessons.values()))
+        self._rate_members([(document, team) for document, team, _ in affordable if team is not None])
+        self._tutor.teach(affordable)
         self._book()
 
     def explain(self, document: Document) -> Explanation:

@@ -22,7 +22,7 @@ from tcstream.learn.auto.spaces import Spaces
 from tcstream.learn.auto.terms import Lexicon
 from tcstream.learn.ranker import Integers
 
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Model:
     history: Entries  # held-out verdicts on a sample of imported mail
     bursts: SavedBursts
     ranks: dict[str, Integers]  # where each member put some held-out labels, from 1
-    auditioned: int  # the number of labels when every candidate was last tried
+    auditioned: int  # the newest label when every candidate was last tried
+    offered: str  # the encoder that was tried then, whether or not it was kept
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, Any] = {}

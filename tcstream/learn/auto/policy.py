@@ -21,11 +21,11 @@ TRAFFIC = 1000  # recent messages that stand for those to come
 HORIZON = 1000  # routed messages over which a surplus of precision is spent, or a debt repaid
 FLOOR = 0.5  # no message is routed that is more likely wrong than right
 CAUTION = 0.35  # standard errors
-NOVICE = 25  # sure labels, on which the allowed error would be nothing: a young model flatters itself
+NOVICE = 65  # sure labels, on which no error would be allowed: a young model can be far out
 PATIENCE = 30  # unanswered spot checks, after which the evidence counts as ageing
 
-CHECK_RATE, FIRST_CHECK_RATE, ALERT_CHECK_RATE = 0.015, 0.08, 0.25
-SETTLING = 25  # answered checks, by which the extra checking of a new desk has halved
+CHECK_RATE, FIRST_CHECK_RATE, ALERT_CHECK_RATE = 0.013, 0.12, 0.25
+SETTLING = 20  # answered checks, by which the extra checking of a new desk has halved
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def set_policy(goal: Goal, evidence: int, recent: Entries, findings: Findings, h
     trust = 1 - neglect(recent) ** 2 / 2
 
     def aim_for(target: float) -> float:
-        margin = CAUTION * sqrt(target * (1 - target) / evidence) + (1 - target) * NOVICE / evidence
+        margin = CAUTION * sqrt(target * (1 - target) / evidence) + (1 - target) * (NOVICE / evidence) ** 2
         return 1 - max(1 - target - margin, (1 - target) / 2) * trust
 
     def column(name: str) -> NDArray[Any]:

@@ -56,7 +56,7 @@ def train(records: Sequence[Record], goal: Goal, encoder: Encoder | None, runnin
     fair = np.array([label.source != "correction" for _, label in judged], dtype=float)
     ranks = {name: ranks_of(fitted.held_out[name], teams) for name in fitted.ensemble.scorers}
     ranks["model"] = ranks_of(opinion.chances, teams)
-    calibration = Calibration.fit(opinion, ranks["model"], fair, np.count_nonzero(fitted.ensemble.sizes))
+    calibration = Calibration.fit(opinion, ranks["model"], fair, len(set(material.teams.tolist())))
     if running and encoder is None and running.card.encoder:
         promoted, reason = True, "The running model needs an encoder that is not in use."
     else:
@@ -85,6 +85,7 @@ def train(records: Sequence[Record], goal: Goal, encoder: Encoder | None, runnin
         bursts.save(),
         {name: each[:ROLLING][::-1] for name, each in ranks.items()},
         auditioned,
+        encoder.name if encoder else "",
     )
 
 
@@ -135,7 +136,7 @@ def _select(
 
 def _line_up_holds(running: Model, labels: int, last_label: int, encoder: Encoder | None) -> bool:
     """Trying every candidate costs several retrains, and a few more labels seldom change the outcome."""
-    same_encoder = not running.card.encoder or (encoder is not None and encoder.name == running.card.encoder)
+    same_encoder = running.offered == (encoder.name if encoder else "")
     arrived = last_label - running.auditioned
     return same_encoder and last_label > running.card.last_label and arrived < labels * (1 - 1 / REAUDITION)
 

@@ -21,6 +21,7 @@ from tcstream.learn.ranker import Floats, Matrix, membership
 
 GUESSING = "c-inc-backlog"  # the member that also takes confidently classified mail
 REMEMBERED = 5000  # of each; a retrain normally comes long before
+ENCODED_AT_ONCE = 100
 NUDGING = 300  # the newest labels
 NUDGE = 6.0  # the log odds that a wholly unforeseen label adds to an identical message
 
@@ -49,6 +50,14 @@ class Tutor:
     def opinion(self, documents: Sequence[Document]) -> Opinion:
         views = self.views(documents)
         return Opinion.of(self.ensemble, self.ensemble.scores(views), self._nudges(views))
+
+    def affordable(self, lessons: Sequence[Tuition]) -> Sequence[Tuition]:
+        """Encoding a whole import here would hold up the mail, so most of it waits for the retrain."""
+        if not self.ensemble.uses_encoder:
+            return lessons
+        costly = [each for each in lessons if each.document.vector is None and each.team is not None]
+        waiting = {each.document.id for each in costly[:-ENCODED_AT_ONCE]} - self.labels.keys()
+        return [each for each in lessons if each.document.id not in waiting]
 
     def teach(self, lessons: Sequence[Tuition]) -> None:
         """Sets each document's label, in place of any earlier label or guess."""
