@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit, logit
 
 from tcstream.learn.auto.audition import name_cards, untrained
-from tcstream.learn.auto.bursts import Burst, Bursts, Match
+from tcstream.learn.auto.bursts import Bursts, Match
 from tcstream.learn.auto.encoder import Encoder
 from tcstream.learn.auto.explanation import telling_words
 from tcstream.learn.auto.findings import Findings
 from tcstream.learn.auto.ledger import Entry, Ledger, entry, table
 from tcstream.learn.auto.model import Model
 from tcstream.learn.auto.policy import TRAFFIC, Policy, is_drawn, neglect, set_policy
+from tcstream.learn.auto.ranking import Ranking, follow_precedents, rank
 from tcstream.learn.auto.records import (
     Document,
     Doubt,
@@ -30,12 +32,10 @@ from tcstream.learn.auto.training import BACKLOG, MIN_LABELS, ROLLING, ranks_of
 from tcstream.learn.auto.tutor import Tuition, Tutor
 from tcstream.learn.ranker import Floats
 
-RANKED = 5
 REFRESH = 50  # verdicts between two settings of the policy, however they are batched
 STORM = 10  # messages of one family, after which the rest are repeats
-PRECEDENT = 9  # a label on a near-identical message outweighs the model by this much
 SIMILAR = 5
-READY_LABELS = 3
+REHEARSED = 0.75  # of the log odds: self-training makes a model too sure of the mail that it guessed at
 GROWTH = 0.06  # new labels, as a share of the old, that are worth a retrain
 
 
@@ -132,13 +132,7 @@ class Learner:
         labels.update(dict(zip(self._ids, self._tutor.ensemble.sizes.tolist(), strict=True)))
         teams = {
             team: Readiness(
-                "suspended"
-                if team in policy.suspended
-                else "routing"
-                if policy.threshold <= 1 and labels[team] >= READY_LABELS
-                else "learning",
-                labels[team],
-                findings.precision(team) if known else None,
+                policy.state(team, labels[team]), labels[team], findings.precision(team) if known else None
             )
             for team in self._teams
         }
@@ -207,9 +201,12 @@ class Learner:
         firsts = opinion.chances.max(axis=1)
         if self._model:
             beliefs = self._model.calibration(opinion)
+            if not arriving and self._model.ensemble.reads_backlog:
+                rehearsed = [0 < document.id <= self._model.card.last_document for document in documents]
+                beliefs = np.where(rehearsed, expit(REHEARSED * logit(beliefs)), beliefs)
             familiar = self._model.calibration.is_familiar(opinion)
             firsts = self._findings.correct(beliefs)
-        rankings = self._rank(opinion.chances, firsts)
+        rankings = rank(self._ids, opinion.chances, firsts)
 
         verdicts = []
         for document, ranking, belief, known in zip(
@@ -228,20 +225,10 @@ class Learner:
                 self._note(document, verdicts[-1], entry(document.id, verdicts[-1]))
         return verdicts
 
-    def _rank(self, chances: Floats, firsts: Floats) -> list[list[tuple[int, float]]]:
-        """The first team gets its calibrated probability, and the others share what is left."""
-        order = np.argsort(-chances, axis=1, kind="stable")[:, :RANKED]
-        best = np.take_along_axis(chances, order, axis=1)
-        shares = best * ((1 - firsts) / np.maximum(1 - best[:, 0], 1e-12))[:, None]
-        shares = np.minimum(shares, np.minimum(firsts, 1 - firsts)[:, None])
-        shares[:, 0] = firsts
-        teams = np.array(self._ids)[order].tolist()
-        return [list(zip(*row, strict=True)) for row in zip(teams, shares.round(4).tolist(), strict=True)]
-
     def _verdict(
         self,
         document: int,
-        ranking: list[tuple[int, float]],
+        ranking: Ranking,
         belief: float,
         familiar: bool,
         match: Match,
@@ -249,7 +236,7 @@ class Learner:
     ) -> Verdict:
         burst, family = match
         if burst and burst.labels:
-            ranking, familiar = _follow_precedent(ranking, burst), True
+            ranking, familiar = follow_precedents(ranking, burst.labels.values()), True
             belief = ranking[0][1] if belief else 0.0
         team, probability = ranking[0]
         policy = self._current_policy()
@@ -271,12 +258,3 @@ class Learner:
             burst.first if burst and burst.first != document else None,
             {"belief": round(belief, 4), "repeat": True} if repeat else {"belief": round(belief, 4)},
         )
-
-
-def _follow_precedent(ranking: list[tuple[int, float]], burst: Burst) -> list[tuple[int, float]]:
-    weights = dict(ranking)
-    for team in burst.labels.values():
-        weights[team] = weights.get(team, 0.0) + PRECEDENT
-    total = 1 + PRECEDENT * len(burst.labels)
-    best = sorted(weights.items(), key=lambda pair: -pair[1])[:RANKED]
-    return [(team, round(weight / total, 4)) for team, weight in best]

@@ -7,7 +7,7 @@ recent mail above it meets the aim: the target, plus a margin for what the calib
 from dataclasses import dataclass
 from hashlib import blake2b
 from math import inf, sqrt
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ FLOOR = 0.5  # no message is routed that is more likely wrong than right
 CAUTION = 0.35  # standard errors
 NOVICE = 65  # sure labels, on which no error would be allowed: a young model can be far out
 PATIENCE = 30  # unanswered spot checks, after which the evidence counts as ageing
+READY_LABELS = 3  # under which a team is reported as still learning
 
 CHECK_RATE, FIRST_CHECK_RATE, ALERT_CHECK_RATE = 0.013, 0.12, 0.25
 SETTLING = 20  # answered checks, by which the extra checking of a new desk has halved
@@ -46,6 +47,11 @@ class Policy:
             if own == team:
                 bar = max(bar, threshold, aim if alone else 0)
         return bar
+
+    def state(self, team: int, labels: int) -> Literal["learning", "routing", "suspended"]:
+        if team in self.suspended:
+            return "suspended"
+        return "routing" if self.threshold <= 1 and labels >= READY_LABELS else "learning"
 
     def check_probability(self, team: int, probability: float) -> float:
         """In proportion to the outcome's standard deviation, which tells most for a given effort (Neyman)."""
