@@ -19,7 +19,7 @@ from tcstream.store.schema import State, bodies, events, labels, messages, texts
 
 PAGE_SECONDS = 0.03
 LAST_ID = 2**63 - 1
-_BATCH = 50
+_BATCH = 55  # a page of the default size, and a few to spare
 _SURE_TURNS = 1  # beyond one for each index, however busy the machine is
 _DISORDER = 1000  # ids follow arrival times only roughly, when nodes' clocks differ
 
