@@ -78,6 +78,10 @@ class PostgresServer:
         """As a crash would."""
         self._run(program("pg_ctl"), "stop", "-m", "immediate")
 
+    @property
+    def pid(self):
+        return int(Path(self.folder, "postmaster.pid").read_text().split()[0])
+
     def remove(self):
         self.stop()
         shutil.rmtree(self.folder)

@@ -90,7 +90,7 @@ class Workers:
 
     async def _retrain(self, seen: int | None) -> str | None:
         try:
-            await self._trainer.start("tcstream.daemon.trainer:Trainer", self._config(), niceness=15)
+            await self._trainer.start("tcstream.daemon.trainer:Trainer", self._config(), niceness=10)
             version: Version | None = await self._trainer.call("run", seen, timeout=4 * 3600)
         except WorkerFailed as error:
             log.error("retraining failed; the running model stays", cause=str(error))
