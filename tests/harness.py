@@ -165,8 +165,9 @@ class Daemon:
         wait_for(lambda: id in self.listed(state), what=f"{id} to be {state}")
         return id
 
-    def label(self, id, team):
-        return self.api.post(f"/api/messages/{id}/label", json={"team": team}).raise_for_status().json()
+    def label(self, id, team, **options):
+        reply = self.api.post(f"/api/messages/{id}/label", json={"team": team, **options})
+        return reply.raise_for_status().json()
 
     def metric(self, name, **labels):
         """The sum of the series that have these labels."""

@@ -118,7 +118,9 @@ def trainer(node):
 
 def test_when_a_node_is_killed_for_good_the_other_finishes_its_mail_within_a_minute(pair):
     doomed, survivor = pair.nodes
+    pair.wait_until_idle(60)
     pair.relay.copies.clear()
+    pair.relay.garbled = 0  # the last test's message, which is none of the campaign's
     pair.relay.silent = True  # so that the node dies with mail in its hands
     leased = select(func.count(messages.c.node.distinct())).where(messages.c.state == State.OUTGOING)
     with closing(Traffic(pair, 600, rate=200, operator=False, first=1000)) as traffic:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tcstream.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, opened, print_json, printable, warn
+from tcstream.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, opened, print_json, warn
+from tcstream.terminal import printable
 
 if TYPE_CHECKING:
     from tcstream.routing.teams import Roster
@@ -20,7 +21,7 @@ def classify(
     """Say what would happen to each message, and why. Changes nothing."""
     from tcstream.daemon import logs
     from tcstream.daemon.adviser import Adviser
-    from tcstream.daemon.encoders import encoder_or_words
+    from tcstream.learn.auto.encoder import encoder_or_words
     from tcstream.store import teams
     from tcstream.store.view import View
 

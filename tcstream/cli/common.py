@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tcstream.terminal import printable
+
 if TYPE_CHECKING:
     from rich.status import Status
 
@@ -48,11 +50,6 @@ def print_json(value: Any) -> None:
 
 def warn(text: str) -> None:
     print(text, file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Mail may hold escape sequences, which must not reach a terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def when(timestamp: float) -> str:

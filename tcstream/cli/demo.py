@@ -9,9 +9,10 @@ from typing import Annotated
 
 import typer
 
-from tcstream.cli.common import opened, printable, warn
+from tcstream.cli.common import opened, warn
 from tcstream.cli.importing import Reading, store_rows
 from tcstream.cli.train import train_now
+from tcstream.terminal import printable
 
 
 def demo(

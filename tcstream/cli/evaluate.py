@@ -4,17 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from tcstream.cli.common import print_json, warn
 from tcstream.cli.history_options import with_history_options
+from tcstream.config import DEFAULT_ENCODER
 from tcstream.errors import UserError
 from tcstream.history.options import ReadOptions
-
-if TYPE_CHECKING:
-    from tcstream.learn.auto.encoder import Encoder
+from tcstream.terminal import printable
 
 CURVE_SIZES = "1,2,5,10,20,50"
 METHOD_HELP = (
@@ -41,9 +40,8 @@ def evaluate(
         _in("Methods", "For c-em and c-inc: normsum (the default), sum, average or rocchio.", metavar="NAME"),
     ] = "normsum",
     encoder: Annotated[
-        str | None,
-        _in("Methods", "For auto: a model's name or folder, or '' for words alone.", metavar="NAME"),
-    ] = None,
+        str, _in("Methods", "For auto: a model's name or folder, or '' for words alone.", metavar="NAME")
+    ] = DEFAULT_ENCODER,
     folds: Annotated[int | None, _in("Experiment", "Folds, when there is no TEST (5).", min=2)] = None,
     labels_per_class: Annotated[
         str,
@@ -80,6 +78,7 @@ def evaluate(
     from tcstream.evaluation.corpus import read_corpus
     from tcstream.evaluation.experiment import best, run_experiment
     from tcstream.evaluation.splits import Plan
+    from tcstream.learn.auto.encoder import encoder_or_words
     from tcstream.learn.tokens import Tokeniser
 
     if confusion_plot or curve_plot:
@@ -101,10 +100,10 @@ def evaluate(
             "auto reads text as the daemon does. --weighting and the options for words do not reach it."
         )
     for note in notes:
-        warn(report.printable(note))
+        warn(printable(note))
     contenders = lineup.paper_contenders(names, corpus, tokeniser, weighting, centroid)
     if lineup.AUTO in names:
-        contenders[lineup.AUTO] = AutoContender(corpus, _encoder(encoder))
+        contenders[lineup.AUTO] = AutoContender(corpus, encoder_or_words(encoder, download=True, say=warn))
     with _progress(len(splits) * len(contenders)) as on_start:
         results = run_experiment(corpus, splits, contenders, on_start)
 
@@ -123,17 +122,6 @@ def _sizes(typed: str) -> list[int]:
     if not all(part.isdecimal() and int(part) > 0 for part in parts):
         raise UserError(f"--labels-per-class takes whole numbers from 1, as in 5 or 1,5,20, not {typed!r}.")
     return [int(part) for part in parts]
-
-
-def _encoder(name: str | None) -> "Encoder | None":
-    from tcstream.config import DEFAULT_ENCODER
-    from tcstream.learn.auto.encoder import EncoderUnavailable, load_encoder
-
-    try:
-        return load_encoder(DEFAULT_ENCODER if name is None else name, download=True)
-    except EncoderUnavailable as error:
-        warn(f"{error} Going on with words alone.")
-        return None
 
 
 @contextmanager

@@ -17,13 +17,13 @@ from tcstream.cli.common import (
     opened,
     print_json,
     print_table,
-    printable,
     warn,
     working,
 )
 from tcstream.cli.history_options import with_history_options
 from tcstream.history.options import ReadOptions
 from tcstream.history.rows import Row, Skipped
+from tcstream.terminal import printable
 
 if TYPE_CHECKING:
     from tcstream.config.settings import Config

@@ -29,8 +29,8 @@ def init(
 ) -> None:
     """Write a config that starts in observe mode, and create the first user."""
     from tcstream.config.starter import starter_config
-    from tcstream.daemon.encoders import encoder_or_words
     from tcstream.history.read import read_history
+    from tcstream.learn.auto.encoder import encoder_or_words
     from tcstream.web.accounts import create_user
 
     path = folder / DEFAULT_CONFIG

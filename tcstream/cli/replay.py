@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from tcstream.cli.common import JsonOption, print_json, print_table, printable, warn
+from tcstream.cli.common import JsonOption, print_json, print_table, warn
 from tcstream.cli.history_options import with_history_options
 from tcstream.config import DEFAULT_ENCODER
 from tcstream.errors import UserError
 from tcstream.history.options import ReadOptions
+from tcstream.terminal import printable
 
 
 @with_history_options
@@ -37,20 +38,19 @@ def replay(
     from rich.progress import track
     from threadpoolctl import threadpool_limits
 
-    from tcstream.daemon.encoders import encoder_or_words
     from tcstream.evaluation import replay as lived
     from tcstream.evaluation.replay_history import arrange, in_input_order
     from tcstream.evaluation.replay_summary import TEAM_HEADINGS, Summary
     from tcstream.history.read import read_history
+    from tcstream.learn.auto.encoder import encoder_or_words
 
     history = arrange(list(read_history(paths, options)), shuffle)
     for note in history.notes:
         warn(printable(note))
     loaded = encoder_or_words(encoder, download=True, say=warn)
     steps, console = lived.replay(history.documents, history.labels, precision, loaded), Console(stderr=True)
-    with threadpool_limits(
-        1
-    ):  # more threads round differently, and the decisions would depend on the machine
+    # More threads round differently, and the decisions would depend on the machine.
+    with threadpool_limits(1):
         total, quiet = len(history.labels), not console.is_terminal
         made = list(track(steps, "Replaying", total, console=console, transient=True, disable=quiet))
 

@@ -36,8 +36,8 @@ def train(config_file: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = Fals
 
 def train_now(store: "Store", config: "Config", *, download: bool) -> "Version":
     from tcstream.daemon import logs
-    from tcstream.daemon.encoders import encoder_or_words
     from tcstream.daemon.trainer import retrain
+    from tcstream.learn.auto.encoder import encoder_or_words
 
     logs.configure()
     encoder = encoder_or_words(config.model.encoder, download=download, say=warn)

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from datetime import datetime, time
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -35,9 +36,10 @@ class Shift(NamedTuple):
         return (day in self.days and clock >= self.start) or ((day - 1) % 7 in self.days and clock < self.end)
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """Team names that differ only in case or spacing are one name."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def ascii_name(name: str) -> str:

@@ -12,8 +12,8 @@ from sqlalchemy.exc import DBAPIError
 
 from tcstream.config.settings import Config
 from tcstream.daemon.adviser import Adviser
-from tcstream.daemon.encoders import encoder_or_words
 from tcstream.daemon.reports import Decided, Step
+from tcstream.learn.auto.encoder import encoder_or_words
 from tcstream.learn.auto.records import Document
 from tcstream.mail.message import Mail
 from tcstream.mail.read import read_mail

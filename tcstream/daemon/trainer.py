@@ -5,9 +5,8 @@ import time
 import structlog
 
 from tcstream.config.settings import Config
-from tcstream.daemon.encoders import encoder_or_words
 from tcstream.daemon.mind import usable_model
-from tcstream.learn.auto.encoder import Encoder
+from tcstream.learn.auto.encoder import Encoder, encoder_or_words
 from tcstream.learn.auto.training import BACKLOG, MAX_LABELS, train
 from tcstream.store import models, records, switches
 from tcstream.store.database import Store

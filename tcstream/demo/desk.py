@@ -17,9 +17,9 @@ MOST_ROWS = 50_000
 
 
 def split(rows: list[Row]) -> tuple[list[Row], list[Row]]:
-    """Some mail to train on, and the rest to send. Files are often sorted by team, so it is shuffled first."""
-    random.Random(0).shuffle(rows)
-    cut = min(len(rows) * 2 // 3, MOST_HISTORY)
+    """Enough mail to start routing on, and the rest to send, which leaves the model something to learn."""
+    random.Random(0).shuffle(rows)  # files are often sorted by team
+    cut = min(len(rows) // 3, MOST_HISTORY)
     return rows[:cut], rows[cut : cut + MOST_HISTORY]
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tcstream.config.values import name_key
 from tcstream.errors import UserError
 from tcstream.history.options import ReadOptions
 from tcstream.history.read import read_history
 from tcstream.history.rows import Row, Skipped
-from tcstream.history.teams import team_key
 from tcstream.learn.auto.records import Document
 from tcstream.learn.ranker import Integers
 
@@ -32,8 +32,8 @@ def read_corpus(train: Path, test: Path | None, options: ReadOptions, quotations
     notes: list[str] = []
     training = _read(train, options, notes)
     testing = _read(test, options, notes) if test else []
-    spellings = {team_key(row.label): row.label for row in training}
-    testing = [replace(row, label=spellings.get(team_key(row.label), row.label)) for row in testing]
+    spellings = {name_key(row.label): row.label for row in training}
+    testing = [replace(row, label=spellings.get(name_key(row.label), row.label)) for row in testing]
     taught = {row.label for row in training}
     if len(taught) == 1:
         raise UserError(

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from tcstream.errors import UserError
 from tcstream.evaluation.experiment import Result
-from tcstream.evaluation.report import describe, printable
+from tcstream.evaluation.report import describe
+from tcstream.terminal import printable
 
 FORMATS = (".png", ".svg", ".pdf")
 MAX_NAMED_CLASSES = 200

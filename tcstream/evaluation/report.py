@@ -11,6 +11,7 @@ from rich.text import Text
 
 from tcstream.evaluation.experiment import Result, best, t_tests
 from tcstream.evaluation.measures import class_figures, most_confused
+from tcstream.terminal import printable
 
 
 def as_json(results: Sequence[Result], notes: Sequence[str]) -> dict[str, Any]:
@@ -114,7 +115,3 @@ def _table(title: str, names: Sequence[str], numbers: Sequence[str], rows: Itera
 
 def describe(result: Result) -> str:
     return result.method + (f" at {result.labels_per_class} a class" if result.labels_per_class else "")
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

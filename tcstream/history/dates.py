@@ -70,9 +70,8 @@ class Dates:
         text = _YEAR_LAST.sub(self._year_first, text, count=1)
         with suppress(ValueError):  # many times faster than dateutil
             return datetime.fromisoformat(text)
-        text = re.sub(
-            r"\b(?:GMT|UTC)(?=[+-]\d)", "", text
-        )  # dateutil would turn the sign round, as POSIX does
+        # dateutil would turn the sign round, as POSIX does.
+        text = re.sub(r"\b(?:GMT|UTC)(?=[+-]\d)", "", text)
         moment: datetime = _PARSER.parse(text, _UNSTATED, tzinfos=_zone)
         if moment.year == _UNSTATED.year:
             raise ValueError("no year")

@@ -1,10 +1,10 @@
 """From the names in a history to teams."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from tcstream.config.values import name_key
 from tcstream.history.options import ReadOptions
 from tcstream.history.rows import BadRow
 from tcstream.mail.charsets import storable
@@ -39,20 +39,14 @@ PERIOD = re.compile(
 )
 
 
-@lru_cache(maxsize=4096)
-def team_key(name: str) -> str:
-    """Names that differ only in letter case or spacing share a key."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 class Teams:
     """Each method returns a team's name in its first spelling, or raises BadRow."""
 
     def __init__(self, options: ReadOptions) -> None:
         self._only = options.team
-        self._renames = {team_key(old): new for old, new in options.renames.items()}
-        self._ignored = set(map(team_key, options.ignored_labels))
-        self._spellings = {team_key(new): " ".join(new.split()) for new in options.renames.values()}
+        self._renames = {name_key(old): new for old, new in options.renames.items()}
+        self._ignored = set(map(name_key, options.ignored_labels))
+        self._spellings = {name_key(new): " ".join(new.split()) for new in options.renames.values()}
         self._of_known_folder = lru_cache(maxsize=4096)(self._of_folder)
 
     def of_cell(self, names: Sequence[str]) -> str:
@@ -60,10 +54,10 @@ class Teams:
         if self._only:
             return self._spelt(self._only)
         named = [name for name in names if name.strip() not in ("", "-")]
-        wanted = [name for name in named if team_key(name) not in self._ignored]
+        wanted = [name for name in named if name_key(name) not in self._ignored]
         if named and not wanted:
             raise BadRow("its label is ignored")
-        return self._one(self._renames.get(team_key(name), name) for name in wanted)
+        return self._one(self._renames.get(name_key(name), name) for name in wanted)
 
     def of_folders(self, folders: Iterable[Sequence[str]]) -> str:
         """The team of a message that lies in these folders, or bears these Gmail labels."""
@@ -79,7 +73,7 @@ class Teams:
         kept: list[str] = []
         team = ""
         for depth, name in enumerate(folder, 1):
-            keys = team_key("/".join(folder[:depth])), team_key("/".join([*kept, name])), team_key(name)
+            keys = name_key("/".join(folder[:depth])), name_key("/".join([*kept, name])), name_key(name)
             plain = " ".join(name.lower().split())
             if self._ignored.intersection(keys):
                 return ""
@@ -107,4 +101,4 @@ class Teams:
         if len(name) > LONGEST_NAME:
             raise BadRow(f"its team's name is longer than {LONGEST_NAME} characters")
         name = storable(name)
-        return self._spellings.setdefault(team_key(name), " ".join(name.split()))
+        return self._spellings.setdefault(name_key(name), " ".join(name.split()))

@@ -219,9 +219,8 @@ class SmtpConnection(SMTP):
         if self.transport and not self.transport.is_closing():
             self._writer.write(reply.encode() + b"\r\n")
             self.transport.close()
-            self.loop.call_later(
-                5, self._writer.transport.abort
-            )  # close() waits for a client that never reads
+            # close() would wait for a client that never reads.
+            self.loop.call_later(5, self._writer.transport.abort)
 
 
 class LmtpConnection(SmtpConnection):

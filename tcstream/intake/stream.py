@@ -77,9 +77,8 @@ class StreamIntake:
 
     async def _consume(self) -> None:
         try:
-            await self._redis.xgroup_create(
-                self._stream, GROUP, id="0", mkstream=True
-            )  # "0": from the oldest
+            # "0" starts from the oldest entry.
+            await self._redis.xgroup_create(self._stream, GROUP, id="0", mkstream=True)
         except ResponseError as error:
             if "BUSYGROUP" not in str(error):
                 raise

@@ -10,6 +10,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tcstream.web.accounts import identify
+from tcstream.web.problems import STORE_DOWN, respond_to
 from tcstream.web.services import Services
 
 OPEN = ("/healthz", "/readyz", "/metrics", "/sign-in")
@@ -48,7 +49,10 @@ class Guard:
             await send(message)
 
         limit = self.services.config.smtp.max_size if scope["path"] == TAKES_MAIL else BODY_BYTES
-        respond = await self._refusal(Request(scope)) or self.app
+        try:
+            respond = await self._refusal(Request(scope)) or self.app
+        except STORE_DOWN as error:  # the application's handlers do not reach this far out
+            respond = await respond_to(Request(scope), error)
         return await respond(scope, _limited(receive, limit), send_with_headers)
 
     async def _refusal(self, request: Request) -> Response | None:

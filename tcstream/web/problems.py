@@ -16,14 +16,16 @@ from tcstream.store.database import describe
 from tcstream.web.render import render
 from tcstream.web.services import Unavailable
 
+STORE_DOWN = (OperationalError, PoolTimeout)
+
 
 def handle_problems(app: FastAPI) -> None:
     expected = (HTTPException, RequestValidationError, Conflict, Unavailable, TimeoutError)
-    for kind in (*expected, OperationalError, PoolTimeout):
-        app.add_exception_handler(kind, _respond)
+    for kind in (*expected, *STORE_DOWN):
+        app.add_exception_handler(kind, respond_to)
 
 
-async def _respond(request: Request, error: Exception) -> Response:
+async def respond_to(request: Request, error: Exception) -> Response:
     status, detail = _explain(error)
     if request.scope["path"].startswith(("/api/", "/parts/")):
         headers = {"retry-after": "2"} if status == 503 else getattr(error, "headers", None)

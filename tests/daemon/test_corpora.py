@@ -81,7 +81,7 @@ def test_the_daemon_gives_about_the_figures_that_replay_does(daemon, shared):
         with daemon.store() as store, store.reading() as connection:
             asked = connection.execute(select(messages).where(messages.c.question.is_not(None))).all()
         for id in (public_id(row.id, row.received_at) for row in asked):
-            daemon.label(id, truth[id])
+            daemon.label(id, truth[id], blind=True)
         reviews += len(asked)
         if len(asked) >= 25:  # a desk's hundred messages take longer than a retrain
             wait_for(lambda version=version: daemon.metric("tcstream_model_version") > version, 120)

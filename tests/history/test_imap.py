@@ -84,9 +84,8 @@ def dovecot():
     program = shutil.which("dovecot", path=f"{os.environ['PATH']}:/usr/sbin")
     if not program or not shutil.which("openssl"):
         pytest.skip("Dovecot or openssl is not installed")
-    account = (
-        pwd.getpwuid(os.getuid()) if os.getuid() else pwd.getpwnam("nobody")
-    )  # it refuses to serve as root
+    # Dovecot refuses to serve as root.
+    account = pwd.getpwuid(os.getuid()) if os.getuid() else pwd.getpwnam("nobody")
     with tempfile.TemporaryDirectory() as name:  # pytest's folders are closed to other users
         root, plain, tls = Path(name), free_port(), free_port()
         request = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test"

@@ -1,10 +1,14 @@
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
+from fastapi.testclient import TestClient
+from sqlalchemy.exc import OperationalError
 
 from tcstream.errors import UserError
-from tcstream.web import accounts
+from tcstream.web import accounts, guard
+from tcstream.web.app import create_app
 from tcstream.web.throttle import LIMITS, WINDOW_SECONDS, Throttle
 from tests.web.desk import PASSWORD, detail, hold
 
@@ -115,3 +119,14 @@ def test_secrets_end_when_they_are_replaced_revoked_or_old(store, monkeypatch):
 def test_a_bad_account_is_refused_with_its_cause(daemon, name, role, password, cause):
     with daemon.store() as store, pytest.raises(UserError, match=cause):
         accounts.create_user(store, name, role, password)
+
+
+def test_with_the_store_down_a_signed_in_request_gets_503(monkeypatch):
+    def down(*_):
+        raise OperationalError("", {}, OSError("connection refused"))
+
+    monkeypatch.setattr(guard, "identify", down)
+    client = TestClient(create_app(SimpleNamespace(store=None)), headers={"Authorization": "Bearer any"})
+    for path in ("/api/messages", "/"):
+        reply = client.get(path)
+        assert (reply.status_code, "the store failed" in reply.text) == (503, True)

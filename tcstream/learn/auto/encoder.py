@@ -1,6 +1,6 @@
 """A small sentence encoder, run by ONNX Runtime on one CPU thread."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -82,11 +82,18 @@ def load_encoder(name_or_folder: str, *, download: bool) -> Encoder | None:
         return None
     is_folder = Path(name_or_folder).is_dir()
     encoder = _from_folder(name_or_folder) if is_folder else _from_hub(name_or_folder, download)
-    if (
-        download
-    ):  # a person is there to hear of a damaged file; the daemon saves the memory until it is needed
+    # A person is there to hear of a damaged file. The daemon saves the memory until it is needed.
+    if download:
         encoder.encode("")
     return encoder
+
+
+def encoder_or_words(name: str, *, download: bool, say: Callable[[str], object]) -> Encoder | None:
+    try:
+        return load_encoder(name, download=download)
+    except EncoderUnavailable as error:
+        say(f"{error}. Going on with words alone.")
+        return None
 
 
 def _from_folder(name: str) -> Encoder:
