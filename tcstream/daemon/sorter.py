@@ -2,6 +2,7 @@
 
 Failure policy: if a batch fails, or kills the process, its messages are tried one at a time. One that keeps
 failing is held as unreadable, and can still be relayed. A failure of the store counts against no message.
+A decision is not synced: if a power cut loses it, it is made again, and the courier syncs before it sends.
 """
 
 import time
@@ -61,7 +62,7 @@ class Sorter(Adviser):
                 self.mind.follow(connection)
             self._followed_at = clock
         interrupted, self._interrupted = self._interrupted, True
-        with self.store.writing() as connection:
+        with self.store.writing(synced=False) as connection:
             if interrupted:
                 leases.release(connection, self._node, State.RECEIVED, refund=self._blameless)
             batch = inbox.claim(connection, self._node, time.time())
@@ -113,7 +114,7 @@ class Sorter(Adviser):
             (id, letter.mail, decision or table.by_model(next(verdicts), self.view.roster))
             for (id, letter), decision in zip(wave, early, strict=True)
         ]
-        with self.store.writing() as connection:
+        with self.store.writing(synced=False) as connection:
             kept = inbox.record(connection, decided, self._node, self._mode(), self.mind.model, time.time())
             records.keep_vectors(connection, documents, self.mind.encoder_name)
         step.decided += [_summary(decision) for id, _, decision in decided if id in kept]

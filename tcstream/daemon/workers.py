@@ -13,9 +13,11 @@ from tcstream.daemon.metrics import Metrics
 from tcstream.daemon.process import Worker, WorkerFailed
 from tcstream.daemon.reports import Learning, Step
 from tcstream.store.models import Version
+from tcstream.store.writer import let_gather
 from tcstream.web.services import Unavailable
 
 POLL_SECONDS = 0.25
+GATHER_SECONDS = 0.025
 LONGEST_REST = 900
 
 log = structlog.get_logger()
@@ -47,6 +49,7 @@ class Workers:
         pause = 0.0
         while True:
             self.wake.clear()
+            began = time.monotonic()
             try:
                 step = await self._step()
             except WorkerFailed as error:
@@ -57,6 +60,7 @@ class Workers:
             pause = 0
             self.learning = step.learning or self.learning
             self._on_step(step)
+            await let_gather(len(step.decided), began, GATHER_SECONDS)
             if not step.more:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(POLL_SECONDS):

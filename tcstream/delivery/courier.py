@@ -20,12 +20,13 @@ from tcstream.store import leases, outbox
 from tcstream.store.database import describe
 from tcstream.store.outbox import Attempt, Outgoing
 from tcstream.store.view import View
-from tcstream.store.writer import Writer
+from tcstream.store.writer import Writer, let_gather
 
 IN_FLIGHT_BY_RELAY = 80
 IN_FLIGHT_BY_STREAM = 20
 BYTES_IN_FLIGHT = 16 * 2**20
 POLL_SECONDS = 0.25
+GATHER_SECONDS = 0.012
 IDLE_SECONDS = 10
 LONGEST_PAUSE = 4
 
@@ -60,7 +61,9 @@ class Courier:
             carriers = [group.create_task(self._carry(link)) for link in self._links]
             while not self._stopping or self._in_flight:
                 self.wake.clear()
+                began = time.monotonic()
                 await self._exchange()
+                await let_gather(len(self._in_flight), began, GATHER_SECONDS)
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(POLL_SECONDS):
                         await self.wake.wait()

@@ -20,9 +20,8 @@ SEEN = (
     .where(receipts.c.digest.in_(bindparam("digests", expanding=True)))
 )
 ADD_MESSAGES = insert(messages).returning(messages.c.id)
-# RETURNING makes SQLAlchemy send many rows in one statement, which takes the interpreter's lock once.
-ADD_BODIES = insert(bodies).returning(bodies.c.id)
-ADD_RECEIPTS = insert(receipts).returning(receipts.c.message)
+ADD_BODIES = insert(bodies)
+ADD_RECEIPTS = insert(receipts)
 
 
 @dataclass(slots=True)

@@ -21,6 +21,7 @@ SQLITE_PRAGMAS = (
     "synchronous = FULL",  # NORMAL may lose acknowledged mail at a power cut
     "fullfsync = ON",
     "busy_timeout = 30000",
+    "wal_autocheckpoint = 4000",
     "journal_size_limit = 67108864",
 )
 
@@ -55,11 +56,20 @@ class Store:
         return self._readers.connect()
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """One transaction, synced to disk when the block ends."""
+    def writing(self, *, synced: bool = True) -> Iterator[Connection]:
+        """One transaction, synced to disk when the block ends.
+
+        Work that can be done again need not wait for the disk. A power cut may then undo it, but never
+        without undoing all that came later: both databases keep one log, and the next sync covers it.
+        """
         with self._sole_writer(), self._writers.begin() as connection:
             if self.path:
+                if connection.info.get("synced", True) != synced:
+                    connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+                    connection.info["synced"] = synced
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif not synced:
+                connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
             yield connection
 
     @contextmanager
@@ -154,7 +164,10 @@ def _lock_number(name: str) -> int:
 
 def _sqlite(path: Path, **pool: int) -> Engine:
     url = URL.create("sqlite", database=str(path))
-    engine = create_engine(url, hide_parameters=True, connect_args={"isolation_level": None}, **pool)
+    arguments = {"isolation_level": None, "cached_statements": 512}  # each size of batch has its own
+    engine = create_engine(url, hide_parameters=True, connect_args=arguments, **pool)
+    # Many rows in one statement give up the interpreter's lock once, and not once a row.
+    engine.dialect.use_insertmanyvalues_wo_returning = True
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:

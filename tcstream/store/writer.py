@@ -1,6 +1,7 @@
 """Writes to the store from the event loop, without blocking it."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -25,3 +26,9 @@ class Writer:
     def _run(self, work: Callable[[Connection], Result]) -> Result:
         with self._store.writing() as connection:
             return work(connection)
+
+
+async def let_gather(handled: int, began: float, longest: float) -> None:
+    """Spaces rounds of work out in a rush, since a round costs about as much as ten of the messages in it."""
+    if (pause := began + min((handled - 1) * 0.002, longest) - time.monotonic()) > 0:
+        await asyncio.sleep(pause)

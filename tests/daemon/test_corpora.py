@@ -89,6 +89,5 @@ def test_the_daemon_gives_about_the_figures_that_replay_does(daemon, shared):
     precision = sum(
         each.recipient == teams[truth[each["X-Tcstream-Id"]]]["address"] for each in routed
     ) / len(routed)
-    print(f"daemon: reviews {reviews / len(rows):.3f}, precision {precision:.3f}; replay: {replayed}")
     assert abs(reviews / len(rows) - replayed["reviews"]) < 0.06
     assert abs(precision - replayed["precision"]) < 0.025

@@ -85,3 +85,10 @@ def test_migrate_copies_every_row_and_numbering_goes_on(tmp_path, postgres):
     assert configure(target, "A", "B").find("B").id == 2
     with pytest.raises(UserError, match="already holds mail"):
         copying.migrate(source, target)
+
+
+def test_an_unsynced_transaction_leaves_the_next_one_synced(store):
+    ask, synced = ("PRAGMA synchronous", 2) if store.path else ("SHOW synchronous_commit", "on")
+    for wanted in (True, False, False, True, True):
+        with store.writing(synced=wanted) as connection:
+            assert (connection.scalar(text(ask)) == synced) == wanted

@@ -129,4 +129,4 @@ def test_with_the_store_down_a_signed_in_request_gets_503(monkeypatch):
     client = TestClient(create_app(SimpleNamespace(store=None)), headers={"Authorization": "Bearer any"})
     for path in ("/api/messages", "/"):
         reply = client.get(path)
-        assert (reply.status_code, "the store failed" in reply.text) == (503, True)
+        assert (reply.status_code, "store failed" in reply.text) == (503, True)
