@@ -18,6 +18,9 @@ LOGIN_CODES = {530, 534, 535, 538}
 ABOUT_US = re.compile(r"\brelay|5\.7\.64|authenticat(?!ed email)|client host rejected|rcpthosts", re.I)
 ABOUT_THE_ADDRESS = re.compile(r"\b5\.1\.\d")  # such as Postfix's "User unknown in relay recipient table"
 
+ODD_LF = re.compile(rb"\n(?:\.|(?<!\r\n))")  # before a dot, or bare
+BARE_CR = re.compile(rb"\r(?!\n)")
+
 
 class RelayLink:
     def __init__(self, settings: RelaySettings, hostname: str) -> None:
@@ -117,10 +120,10 @@ def _is_loopback(host: str) -> bool:
 
 def _wire_form(message: bytes) -> bytes:
     """CRLF line ends, doubled dots and the closing dot. aiosmtplib's own way is ten times slower."""
-    whole = message.count(b"\r\n")
-    if message.count(b"\n") != whole or message.count(b"\r") != whole:
-        message = message.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
-    return message.replace(b"\n.", b"\n..") + (b".\r\n" if message.endswith(b"\n") else b"\r\n.\r\n")
+    if ODD_LF.search(message) or BARE_CR.search(message):
+        message = message.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        message = message.replace(b"\n", b"\r\n").replace(b"\n.", b"\n..")
+    return message + (b".\r\n" if message.endswith(b"\n") else b"\r\n.\r\n")
 
 
 def _expect(first_digit: int, reply: SMTPResponse) -> SMTPResponse:

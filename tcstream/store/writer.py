@@ -30,5 +30,5 @@ class Writer:
 
 async def let_gather(handled: int, began: float, longest: float) -> None:
     """Spaces rounds of work out in a rush, since a round costs about as much as ten of the messages in it."""
-    if (pause := began + min((handled - 1) * 0.002, longest) - time.monotonic()) > 0:
+    if (pause := began + min(handled * 0.004, longest) - time.monotonic()) > 0:
         await asyncio.sleep(pause)
