@@ -79,6 +79,12 @@ async def measure(name, daemon, sink, raws, sending=None, servers=None, **option
         print(f"{name:<36}{speed:8,.1f} a second; µs of CPU a message: {', '.join(costs)}", flush=True)
 
 
+async def beside_postfix(name, sink, raws, **options):
+    with PostfixServer(TUNED_POSTFIX.format(port=sink.port) + "message_size_limit = 50000000") as postfix:
+        speed = await rate(sink, len(raws), send(postfix.port, raws, **options))
+    print(f"{name + ', Postfix':<36}{speed:8,.1f} a second", flush=True)
+
+
 async def main(shared, only):
     history, mails = rows_of(shared, "r_lists", "train"), as_mail(rows_of(shared, "r_lists", "test"))
     recent, raws = history[-TRAINING_ROWS:], numbered(mails)
@@ -88,6 +94,7 @@ async def main(shared, only):
             if "intake" in only:
                 await measure("SMTP, 20 connections", desk.daemon(), sink, raws)
                 await measure("1 connection", desk.daemon(), sink, raws, connections=1)
+                await beside_postfix("1 connection", sink, raws, connections=1)
                 await measure("200 connections", desk.daemon(), sink, raws, connections=200)
                 await measure("LMTP", desk.daemon(smtp={"protocol": "lmtp"}), sink, raws, greeting=b"LHLO")
                 redis = RedisServer(folder).start()
@@ -105,10 +112,7 @@ async def main(shared, only):
                 for name, size, count in (("75 KB", 73_000, 2000), ("20 MB", 20 * 10**6, 20)):
                     large = numbered(with_attachment(raw, size) for raw in mails[:count])
                     await measure(name, desk.daemon(), sink, large)
-                    settings = TUNED_POSTFIX.format(port=sink.port) + "message_size_limit = 50000000"
-                    with PostfixServer(settings) as postfix:
-                        speed = await rate(sink, count, send(postfix.port, large))
-                    print(f"{name + ', Postfix':<36}{speed:8,.1f} a second")
+                    await beside_postfix(name, sink, large)
             if "teams" in only:
                 for count, rows in (
                     (5, [row for row in recent if row["label"] < "r-sig-m"]),

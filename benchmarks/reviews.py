@@ -8,6 +8,7 @@ import argparse
 import time
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +27,13 @@ STREAMS = ["banking77", "clinc150", "20ng", "endava_tickets", "r_lists"]
 TARGET = 0.95
 
 
-def read_stream(data: Path, name: str) -> History:
-    return arrange(list(read_history([data / "streams" / f"{name}.jsonl.gz"])))
+def read_stream(data: Path, name: str, seed: int | None = None) -> History:
+    history = arrange(list(read_history([data / "streams" / f"{name}.jsonl.gz"])))
+    if seed is None:
+        return history
+    order = np.random.default_rng(seed).permutation(len(history.labels))
+    documents = [replace(history.documents[row], id=id) for id, row in enumerate(order, 1)]
+    return replace(history, documents=documents, labels=[history.labels[row] for row in order])
 
 
 def peer_at(counts, labels: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
@@ -84,6 +90,7 @@ def main() -> None:
     parser = parser_for("reviews")
     parser.add_argument("--only", choices=STREAMS, action="append")
     parser.add_argument("--peer-runs", type=int, default=3, help="0 leaves the peer out")
+    parser.add_argument("--shuffle", type=int, metavar="SEED", help="take each stream in a random order")
     arguments = parser.parse_args()
     encoder = load_encoder(arguments.encoder, download=True)
     warnings.filterwarnings("ignore", "The number of unique classes")
@@ -91,7 +98,7 @@ def main() -> None:
         ["Stream", "Precision", "Reviews", "Spot checks", "Peer", "Its precision", "Ratio", "CPU s"]
     )
     for name in arguments.only or STREAMS:
-        history, began = read_stream(arguments.data, name), time.process_time()
+        history, began = read_stream(arguments.data, name, arguments.shuffle), time.process_time()
         ours = Figures.of(list(replay(history.documents, history.labels, TARGET, encoder)))
         seconds, checks = round(time.process_time() - began), ours.spot_checks / ours.messages
         theirs = peer(history, arguments.peer_runs) if arguments.peer_runs else None

@@ -94,9 +94,7 @@ async def _redis(settings: RedisSettings) -> Finding:
 
 def _encoder(config: Config) -> Finding:
     try:
-        encoder = load_encoder(config.model.encoder, download=False)
-        if encoder:
-            encoder.encode("a test")
+        load_encoder(config.model.encoder, download=False)
     except EncoderUnavailable as error:
         return "warning", f"{error}. Until then, words alone are read"
     return "ok", config.model.encoder or "none: words alone"

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from tcstream.config.settings import Config
 from tcstream.daemon.reports import Learning
-from tcstream.learn.auto.encoder import Encoder
+from tcstream.learn.auto.encoder import Encoder, EncoderUnavailable
 from tcstream.learn.auto.learner import Learner
 from tcstream.learn.auto.model import Model
 from tcstream.learn.auto.records import Goal
@@ -134,7 +134,19 @@ def usable_model(connection: Connection, id: int | None, encoder: Encoder | None
     except Exception as error:
         log.error("the stored model cannot be read; it will be rebuilt from the labels", exc_info=error)
         return None
-    if model.card.encoder not in ("", encoder.name if encoder else ""):
+    if model.card.encoder and not _ready(encoder, model.card.encoder):
         log.warning("the stored model needs an encoder that is not here; one will be trained without it")
         return None
     return model
+
+
+def _ready(encoder: Encoder | None, name: str) -> bool:
+    """Loads it now, so that no message waits for that."""
+    if encoder is None or encoder.name != name:
+        return False
+    try:
+        encoder.load()
+    except EncoderUnavailable as error:
+        log.error(str(error))
+        return False
+    return True

@@ -43,9 +43,8 @@ class Sorter(Adviser):
         store = Store(config.store.url.get_secret_value())
         with store.reading() as connection:
             view = View(connection)
-        super().__init__(
-            store, view, config, encoder_or_words(config.model.encoder, download=False, say=log.warning)
-        )
+        encoder = encoder_or_words(config.model.encoder, download=False, say=log.warning, lazy=True)
+        super().__init__(store, view, config, encoder)
         self._node = node
         self._followed_at = self._reported_at = 0.0
         self._interrupted = True  # this node may hold leases from a step that never finished

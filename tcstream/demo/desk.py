@@ -12,6 +12,7 @@ from tcstream.history.rows import Row
 SAMPLE = Path(__file__).with_name("mail.tsv")
 SAMPLE_TEAMS = Path(__file__).with_name("teams.toml")
 INTAKE = "support@example.com"
+SAMPLE_PRECISION = 0.98  # the sample is easy: at the default, a newcomer would have little to review
 MOST_HISTORY = 5000
 MOST_ROWS = 50_000
 
@@ -39,6 +40,7 @@ url = "smtp://127.0.0.1:{sink_port}"
 listen = "127.0.0.1:{_free_port(8025)}"
 [routing]
 fallback = "desk@example.com"
+target_precision = {0.95 if teams else SAMPLE_PRECISION}
 hold = "30m"
 [model]
 retrain_after = "20s"

@@ -184,10 +184,8 @@ class SmtpConnection(SMTP):
             return await self._reader.readexactly(overrun.consumed), False
 
     async def _store(self, data: bytes) -> str:
-        if LEADING_DOT.search(data, 0, len(data) - 3):  # RFC 5321, 4.5.2
-            data = data[:-3].replace(b"\r\n.", b"\r\n")[2:]
-        else:
-            data = data[2:-3]
+        dotted = LEADING_DOT.search(data, 0, len(data) - 3)  # RFC 5321, 4.5.2
+        data = data[:-3].replace(b"\r\n.", b"\r\n")[2:] if dotted else data[2:-3]
         sender = "" if self.envelope.mail_from == "<>" else storable(self.envelope.mail_from or "")
         recipients = list(dict.fromkeys(address.lower() for address in self.envelope.rcpt_tos))
         receipt = await self._door.gate.accept(Arrival(self.protocol, sender, recipients, data))

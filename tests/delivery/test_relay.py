@@ -3,10 +3,12 @@ import ssl
 
 import pytest
 from aiosmtpd.smtp import AuthResult
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tcstream.config.settings import RelaySettings
 from tcstream.delivery.parcel import Deferred, Parcel, Refused, Unreachable
-from tcstream.delivery.relay import RelayLink
+from tcstream.delivery.relay import RelayLink, _wire_form
 from tests.servers import certificate, free_port
 from tests.sink import Sink
 
@@ -97,3 +99,11 @@ def test_a_password_travels_only_over_verified_tls_and_a_refused_login_is_tempor
         send(secure.port, login="me:p%40ss@")
     with pytest.raises(Unreachable, match="STARTTLS"):
         send(sink.port, login="me:p%40ss@")
+
+
+@given(st.lists(st.sampled_from([b"\r", b"\n", b"\r\n", b".", b"a"]), max_size=12).map(b"".join))
+def test_any_dots_and_line_ends_reach_the_wire_as_the_same_lines_with_one_closing_dot(body):
+    message = b"Subject: s" + body
+    *lines, closing, rest = _wire_form(message).split(b"\r\n")
+    assert (closing, rest) == (b".", b"") and b"." not in lines
+    assert [line.removeprefix(b".") for line in lines] == message.splitlines()

@@ -1,7 +1,10 @@
 """From the ensemble's scores to the probability that its first team is right.
 
 The blend's own softmax is too sure of itself, so a second model is fitted to whether the first team was right
-on held-out labels: p = (1 - surprises) × sigmoid(weights · signs + the team's own offset).
+on held-out labels: p = (1 - surprises) × sigmoid(weights · signs + offset + slope × sureness).
+
+Each team has its own offset, slope and surprises. Where a general team also takes a specialist's subject, mail
+that looks just like the specialist's is still often not theirs, and one curve for all would overrate it.
 """
 
 from collections.abc import Mapping
@@ -19,7 +22,7 @@ from tcstream.learn.ranker import Floats, Integers
 # What is expected of each sign before there is evidence, and how firmly.
 _EXPECTED = np.array([0.0, 0.7, 0.0, 0.0, 0.0])
 _FIRMNESS = np.array([1.0, 2.0, 5.0, 3.0, 1.0])
-_TEAM_FIRMNESS = 5.0
+_TEAM_FIRMNESS = np.array([[5.0], [20.0], [1.0]])  # of a team's own offset, slope and surprises
 _PRIOR_SURPRISES, _PRIOR_MESSAGES = 0.3, 100
 SURE = 0.8  # labels on mail this sure are evidence about what is routed
 MOST_SLIPS = 0.04  # that are allowed for
@@ -35,6 +38,7 @@ class Opinion:
     closeness: Floats  # the cosine to the nearest team's centroid
     claim: Floats  # the first team's lead over the average team
     signs: Floats  # of being right
+    sureness: Floats  # the log odds past the range in which mail is mostly held
 
     @classmethod
     def of(cls, ensemble: Ensemble, scores: Mapping[str, Floats], nudges: Floats | float = 0.0) -> Self:
@@ -53,14 +57,17 @@ class Opinion:
             4 * closeness,
             3 / np.sqrt(1 + ensemble.sizes[best]),
         ]
-        return cls(odds / total[:, None], best, closeness, claim, np.array(signs).T)
+        return cls(
+            odds / total[:, None], best, closeness, claim, np.array(signs).T, np.maximum(log_odds - 1.5, 0)
+        )
 
 
 @dataclass(frozen=True)
 class Calibration:
     weights: Floats
     offsets: Floats
-    surprises: float  # the error rate that no confidence goes below
+    slopes: Floats
+    surprises: Floats  # each team's error rate that no confidence goes below
     slips: float  # the share of labels that reviewers gave to a team at random
     evidence: int  # held-out labels on mail that the model was sure of
     least_closeness: float  # mail under either of these is unfamiliar
@@ -70,40 +77,51 @@ class Calibration:
     def fit(cls, opinion: Opinion, ranks: Integers, counted: Floats, teams_in_use: int) -> Self:
         """`ranks` holds the place of each label in the opinion, and `counted` is 0 for those to leave out."""
         signs, best, right = opinion.signs, opinion.best, ranks == 1
-        width, size = opinion.chances.shape[1], len(_EXPECTED)
+        width, size, sureness = opinion.chances.shape[1], len(_EXPECTED), opinion.sureness
         slips = _slips(ranks[(opinion.chances.max(axis=1) > SURE) & (counted > 0)], teams_in_use)
 
+        def unpack(parameters: Floats) -> tuple[Floats, Floats, float]:
+            return parameters[:size], parameters[size:-1].reshape(3, width), parameters[-1]
+
         def loss(parameters: Floats) -> tuple[float, Floats]:
-            weights, offsets, surprises = parameters[:size], parameters[size:-1], expit(parameters[-1])
-            curve = expit(signs @ weights + offsets[best])
+            weights, own, usual = unpack(parameters)
+            offsets, slopes, oddness = own[:, best]
+            curve, surprises = expit(signs @ weights + offsets + slopes * sureness), expit(usual + oddness)
             chance = np.clip((1 - slips) * (1 - surprises) * curve, 1e-9, 1 - 1e-9)
             pull = counted * (chance - right) / (1 - chance)
-            off = weights - _EXPECTED
+            off, rate = weights - _EXPECTED, expit(usual)
             value = -counted @ np.log(np.where(right, chance, 1 - chance))
-            value += (_FIRMNESS @ off**2 + _TEAM_FIRMNESS * offsets @ offsets) / 2
-            value -= _PRIOR_SURPRISES * np.log(surprises) + _PRIOR_MESSAGES * np.log1p(-surprises)
-            slopes = (
-                (pull * (1 - curve)) @ signs + _FIRMNESS * off,
-                np.bincount(best, pull * (1 - curve), width) + _TEAM_FIRMNESS * offsets,
-                [(_PRIOR_MESSAGES - pull.sum()) * surprises - _PRIOR_SURPRISES * (1 - surprises)],
+            value += (_FIRMNESS @ off**2 + (_TEAM_FIRMNESS * own**2).sum()) / 2
+            value -= _PRIOR_SURPRISES * np.log(rate) + _PRIOR_MESSAGES * np.log1p(-rate)
+            on_curve, on_surprises = pull * (1 - curve), -pull * surprises
+            by_team = [
+                np.bincount(best, each, width) for each in (on_curve, on_curve * sureness, on_surprises)
+            ]
+            gradient = (
+                on_curve @ signs + _FIRMNESS * off,
+                (by_team + _TEAM_FIRMNESS * own).ravel(),
+                [on_surprises.sum() + _PRIOR_MESSAGES * rate - _PRIOR_SURPRISES * (1 - rate)],
             )
-            return value, np.concatenate(slopes)
+            return value, np.concatenate(gradient)
 
-        start = np.concatenate([_EXPECTED, np.zeros(width), [-4.5]])
-        bounds = [(None, None)] * (size + width) + [(-9, 3)]
+        start = np.concatenate([_EXPECTED, np.zeros(3 * width), [-4.5]])
+        bounds = [(None, None)] * (len(start) - 1) + [(-9, 3)]
         found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-        weights, offsets = found[:size], found[size:-1]
-        evidence = int(counted @ (expit(signs @ weights + offsets[best]) >= SURE))
+        weights, (offsets, slopes, oddness), usual = unpack(found)
+        evidence = int(counted @ (expit(signs @ weights + offsets[best] + slopes[best] * sureness) >= SURE))
         fences = _fences(opinion, teams_in_use)
-        return cls(weights, offsets, float(expit(found[-1])), slips, evidence, *fences)
+        return cls(weights, offsets, slopes, expit(usual + oddness), slips, evidence, *fences)
 
     def is_familiar(self, opinion: Opinion) -> NDArray[np.bool_]:
         """The probabilities assume that some team is right, which need not hold for mail unlike any seen."""
         return (opinion.closeness >= self.least_closeness) & (opinion.claim >= self.least_claim)
 
     def __call__(self, opinion: Opinion) -> Floats:
-        curve = expit(opinion.signs @ self.weights + self.offsets[opinion.best])
-        return np.asarray((1 - self.surprises) * curve)
+        best = opinion.best
+        curve = expit(
+            opinion.signs @ self.weights + self.offsets[best] + self.slopes[best] * opinion.sureness
+        )
+        return np.asarray((1 - self.surprises[best]) * curve)
 
 
 def _fences(opinion: Opinion, teams: int) -> tuple[float, float]:

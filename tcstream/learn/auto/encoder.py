@@ -27,6 +27,9 @@ class Encoder:
         self._tokenizer_file = tokenizer
         self._network_file = network
 
+    def load(self) -> None:
+        self.encode("")
+
     def vectors(self, documents: Sequence[Document]) -> NDArray[np.float32]:
         """One row a document. Each vector is computed once, and left on its document."""
         for document in documents:
@@ -76,21 +79,25 @@ class Encoder:
         return EncoderUnavailable(f"the encoder's file {file} cannot be loaded ({error}); fetch it again")
 
 
-def load_encoder(name_or_folder: str, *, download: bool) -> Encoder | None:
-    """Finds the encoder's files, in a folder or by its name on the Hugging Face hub. "" means none."""
+def load_encoder(name_or_folder: str, *, download: bool, lazy: bool = False) -> Encoder | None:
+    """Finds the encoder's files, in a folder or by its name on the Hugging Face hub. "" means none.
+
+    `lazy` saves its memory until it is needed, and so finds a damaged file only then.
+    """
     if not name_or_folder:
         return None
     is_folder = Path(name_or_folder).is_dir()
     encoder = _from_folder(name_or_folder) if is_folder else _from_hub(name_or_folder, download)
-    # A person is there to hear of a damaged file. The daemon saves the memory until it is needed.
-    if download:
-        encoder.encode("")
+    if not lazy:
+        encoder.load()
     return encoder
 
 
-def encoder_or_words(name: str, *, download: bool, say: Callable[[str], object]) -> Encoder | None:
+def encoder_or_words(
+    name: str, *, download: bool, say: Callable[[str], object], lazy: bool = False
+) -> Encoder | None:
     try:
-        return load_encoder(name, download=download)
+        return load_encoder(name, download=download, lazy=lazy)
     except EncoderUnavailable as error:
         say(f"{error}. Going on with words alone.")
         return None

@@ -22,7 +22,7 @@ from tcstream.learn.auto.spaces import Spaces
 from tcstream.learn.auto.terms import Lexicon
 from tcstream.learn.ranker import Integers
 
-FORMAT = 4
+FORMAT = 5
 
 
 @dataclass(frozen=True)

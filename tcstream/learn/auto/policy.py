@@ -21,6 +21,9 @@ TRAFFIC = 1000  # recent messages that stand for those to come
 HORIZON = 1000  # routed messages over which a surplus of precision is spent, or a debt repaid
 FLOOR = 0.5  # no message is routed that is more likely wrong than right
 CAUTION = 0.35  # standard errors
+AMPLE = (
+    400  # sure labels, past which the margin stays: they are mostly of held mail, and unlike what is routed
+)
 NOVICE = 65  # sure labels, on which no error would be allowed: a young model can be far out
 PATIENCE = 30  # unanswered spot checks, after which the evidence counts as ageing
 READY_LABELS = 3  # under which a team is reported as still learning
@@ -78,7 +81,8 @@ def set_policy(goal: Goal, evidence: int, recent: Entries, findings: Findings, h
     trust = 1 - neglect(recent) ** 2 / 2
 
     def aim_for(target: float) -> float:
-        margin = CAUTION * sqrt(target * (1 - target) / evidence) + (1 - target) * (NOVICE / evidence) ** 2
+        margin = CAUTION * sqrt(target * (1 - target) / min(evidence, AMPLE))
+        margin += (1 - target) * (NOVICE / evidence) ** 2
         return 1 - max(1 - target - margin, (1 - target) / 2) * trust
 
     def column(name: str) -> NDArray[Any]:
