@@ -28,7 +28,8 @@ class LongLines(SMTP):
 
 
 class Sink:
-    def __init__(self, **smtp_options):
+    def __init__(self, pipelining=True, **smtp_options):
+        self.pipelining = pipelining
         self.port = free_port()
         self.deliveries = []
         self.refuse = {}  # recipient to reply; "*" stands for all
@@ -66,6 +67,10 @@ class Sink:
     def _connect(self):
         self._connections.append(LongLines(self, loop=self._loop, **self._options))
         return self._connections[-1]
+
+    async def handle_EHLO(self, server, session, envelope, hostname, lines):
+        session.host_name = hostname
+        return [lines[0], *["250-PIPELINING"] * self.pipelining, *lines[1:]]
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if reply := self.refuse.get(address) or self.refuse.get("*"):

@@ -9,11 +9,13 @@ import ipaddress
 import re
 from urllib.parse import unquote, urlsplit
 
-from aiosmtplib import SMTP, SMTPException, SMTPResponse, SMTPResponseException
+from aiosmtplib import SMTP, SMTPException, SMTPResponseException
 
 from tcstream.config.settings import RelaySettings
+from tcstream.delivery.dialogue import Dialogue
 from tcstream.delivery.parcel import Deferred, Parcel, Refused, Unreachable
 
+CLOSING = 421
 LOGIN_CODES = {530, 534, 535, 538}
 ABOUT_US = re.compile(r"\brelay|5\.7\.64|authenticat(?!ed email)|client host rejected|rcpthosts", re.I)
 ABOUT_THE_ADDRESS = re.compile(r"\b5\.1\.\d")  # such as Postfix's "User unknown in relay recipient table"
@@ -28,6 +30,7 @@ class RelayLink:
         implicit_tls = url.scheme == "smtps"
         password = settings.password.get_secret_value() if settings.password else unquote(url.password or "")
         self._timeout = settings.timeout
+        self._kept: Dialogue | None = None
         starttls = False if implicit_tls else _starttls(settings, url.hostname or "", bool(url.username))
         self._client = SMTP(
             hostname=url.hostname,
@@ -41,66 +44,67 @@ class RelayLink:
             timeout=settings.timeout,
         )
 
-    async def connect(self) -> None:
-        self._client.close()
+    async def connect(self) -> Dialogue:
+        await self.close()
         try:
             await self._client.connect()
             if self._client.is_ehlo_or_helo_needed:
                 await self._client.ehlo()
         except (SMTPException, OSError) as error:
             self._client.close()
-            words = _words(error) if isinstance(error, SMTPResponseException) else str(error)
-            raise Unreachable(words or type(error).__name__) from None
+            raise Unreachable(_words(error)) from None
+        self._kept = Dialogue(self._client)
+        return self._kept
 
     async def send(self, parcel: Parcel) -> str:
         data = _wire_form(parcel.data)
         try:
-            if not await self._begin_on_kept_connection(parcel, data):
-                await self.connect()
-                await self._begin(parcel, data)
-            protocol = self._client.protocol
-            assert protocol is not None
-            protocol.write(data)
+            dialogue = await self._begin(parcel, data)
             # A time-out here means "perhaps delivered", so RFC 5321, 4.5.3.2.6 asks for patience.
-            return _words(_expect(2, await protocol.read_response(timeout=5 * self._timeout)))
-        except SMTPResponseException as reply:
-            await self.close()
-            raise _failure(reply) from None
+            return await dialogue.say([(data, 2)], 5 * self._timeout)
         except (SMTPException, OSError) as error:
-            self._client.close()
-            raise Deferred(str(error) or type(error).__name__) from None
+            await self.close()
+            raise _failure(error) from None
 
     async def close(self) -> None:
-        if self._client.is_connected:
-            with contextlib.suppress(SMTPException, OSError):
-                await self._client.quit(timeout=2)
+        if self._kept:
+            with contextlib.suppress(SMTPException):
+                self._kept.write(b"QUIT\r\n")
+        self._kept = None
         self._client.close()
 
-    async def _begin_on_kept_connection(self, parcel: Parcel, data: bytes) -> bool:
-        """False if the connection has gone stale, or the server has had enough of it."""
-        if not self._client.is_connected:
-            return False
-        try:
-            await self._begin(parcel, data)
-        except (SMTPException, OSError):
-            if self._client.is_connected:
-                raise
-            return False
-        return True
+    async def _begin(self, parcel: Parcel, data: bytes) -> Dialogue:
+        """Gives the envelope. On a new connection, if the kept one is stale or the server has had enough of it."""
+        if self._kept:
+            try:
+                await self._kept.say(self._envelope(parcel, data), self._timeout)
+                return self._kept
+            except SMTPResponseException as reply:
+                if reply.code != CLOSING:
+                    raise
+            except (SMTPException, OSError):
+                pass
+        dialogue = await self.connect()
+        await dialogue.say(self._envelope(parcel, data), self._timeout)
+        return dialogue
 
-    async def _begin(self, parcel: Parcel, data: bytes) -> None:
-        client, options = self._client, ""
-        if not data.isascii() and client.supports_extension("8bitmime"):
+    def _envelope(self, parcel: Parcel, data: bytes) -> list[tuple[bytes, int]]:
+        options = ""
+        if not data.isascii() and self._client.supports_extension("8bitmime"):
             options += " BODY=8BITMIME"
         if not (parcel.sender + parcel.destination).isascii():
-            if not client.supports_extension("smtputf8"):
+            if not self._client.supports_extension("smtputf8"):
                 raise Refused("the relay does not offer SMTPUTF8, which this sender or address needs")
             options += " SMTPUTF8"
         if not parcel.sender.isprintable():
             raise Refused("the sender's address has control characters; relay.sender would replace it")
-        _expect(2, await client.execute_command(f"MAIL FROM:<{parcel.sender}>{options}".encode()))
-        _expect(2, await client.execute_command(f"RCPT TO:<{parcel.destination}>".encode()))
-        _expect(3, await client.execute_command(b"DATA"))
+        if not parcel.destination.isprintable():
+            raise Refused("the team's address has control characters")
+        return [
+            (f"MAIL FROM:<{parcel.sender}>{options}\r\n".encode(), 2),
+            (f"RCPT TO:<{parcel.destination}>\r\n".encode(), 2),
+            (b"DATA\r\n", 3),
+        ]
 
 
 def _starttls(settings: RelaySettings, host: str, login: bool) -> bool | None:
@@ -126,17 +130,15 @@ def _wire_form(message: bytes) -> bytes:
     return message + (b".\r\n" if message.endswith(b"\n") else b"\r\n.\r\n")
 
 
-def _expect(first_digit: int, reply: SMTPResponse) -> SMTPResponse:
-    if reply.code // 100 != first_digit:
-        raise SMTPResponseException(reply.code, reply.message)
-    return reply
+def _words(error: Exception) -> str:
+    if isinstance(error, SMTPResponseException):
+        return f"{error.code} {error.message}"
+    return str(error) or ("Timed out" if isinstance(error, TimeoutError) else type(error).__name__)
 
 
-def _words(reply: SMTPResponse | SMTPResponseException) -> str:
-    return f"{reply.code} {reply.message}"
-
-
-def _failure(reply: SMTPResponseException) -> Exception:
-    words = re.sub(r"\S+@\S+", "", reply.message)  # an address may itself say "relay"
-    about_us = reply.code in LOGIN_CODES or (ABOUT_US.search(words) and not ABOUT_THE_ADDRESS.search(words))
-    return Refused(_words(reply)) if reply.code // 100 == 5 and not about_us else Deferred(_words(reply))
+def _failure(error: Exception) -> Exception:
+    if not isinstance(error, SMTPResponseException) or error.code // 100 != 5:
+        return Deferred(_words(error))
+    words = re.sub(r"\S+@\S+", "", error.message)  # an address may itself say "relay"
+    about_us = error.code in LOGIN_CODES or (ABOUT_US.search(words) and not ABOUT_THE_ADDRESS.search(words))
+    return Deferred(_words(error)) if about_us else Refused(_words(error))

@@ -1,7 +1,10 @@
-import asyncio
+import socket
 import ssl
+import threading
+from contextlib import suppress
 
 import pytest
+import uvloop
 from aiosmtpd.smtp import AuthResult
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,12 +32,12 @@ def send(port, *parcels, login="", between=None, **settings):
         finally:
             await link.close()
 
-    return asyncio.run(run())
+    return uvloop.run(run())
 
 
-@pytest.fixture
-def sink():
-    sink = Sink().start()
+@pytest.fixture(params=["pipelining", "one command at a time"])
+def sink(request):
+    sink = Sink(pipelining=request.param == "pipelining").start()
     yield sink
     sink.stop()
 
@@ -72,6 +75,56 @@ def test_a_dead_relay_is_unreachable_and_a_silent_one_defers(sink):
 def test_a_kept_connection_that_has_gone_stale_is_replaced(sink):
     send(sink.port, parcel(), parcel(), between=lambda: (sink.stop(), sink.start()))
     assert len(sink.deliveries) == 2
+
+
+def scripted(*connections):
+    """A server that answers each read with the next of a connection's replies. Gives its port and what it heard."""
+    listener, heard = socket.create_server(("127.0.0.1", 0)), []
+
+    def serve():
+        with listener:
+            for replies in connections:
+                with listener.accept()[0] as connection, suppress(ConnectionError):
+                    connection.sendall(b"220 hello\r\n")
+                    for reply in (b"250-hello\r\n250 PIPELINING\r\n", *replies, b""):
+                        heard.append(connection.recv(9999))
+                        connection.sendall(reply)
+
+    threading.Thread(target=serve, daemon=True).start()
+    return listener.getsockname()[1], heard
+
+
+GO_ON = b"250 ok\r\n250 ok\r\n354 go on\r\n"
+
+
+def test_the_envelope_goes_in_one_piece_and_a_reply_may_have_several_lines():
+    port, heard = scripted([GO_ON, b"250-queued\r\n250 as 7\r\n"])
+    assert send(port) == "250 queued\nas 7"
+    assert heard[1] == b"MAIL FROM:<a@example.org>\r\nRCPT TO:<team@example.com>\r\nDATA\r\n"
+
+
+@pytest.mark.parametrize(
+    ("replies", "failure"),
+    [
+        (b"250 ok\r\n550 5.1.1 unknown\r\n354 go on\r\n", Refused),
+        (b"451 later\r\n503 MAIL first\r\n503 RCPT first\r\n", Deferred),
+        (b"250 a stray line\r\n" + GO_ON, Deferred),
+        (b"HTTP/1.1 400 Bad Request\r\n", Deferred),
+        (b"250-more\r\n" * 1000, Deferred),
+        (b"2" * 100_000, Deferred),
+    ],
+    ids=["refused", "deferred", "out of step", "not SMTP", "endless reply", "endless line"],
+)
+def test_the_first_bad_reply_to_the_envelope_decides_and_the_message_is_not_sent(replies, failure):
+    port, heard = scripted([replies, b"250 ok\r\n"])
+    with pytest.raises(failure):
+        send(port)
+    assert b"Subject" not in b"".join(heard)
+
+
+def test_a_server_that_has_had_enough_of_a_connection_gets_the_next_message_on_a_new_one():
+    port, _ = scripted([GO_ON, b"250 first\r\n421 idle for too long\r\n"], [GO_ON, b"250 second\r\n"])
+    assert send(port, parcel(), parcel()) == "250 second"
 
 
 def test_bare_line_ends_become_crlf_so_that_no_server_sees_an_early_end(sink):
