@@ -113,8 +113,9 @@ class Sorter(Adviser):
             (id, letter.mail, decision or table.by_model(next(verdicts), self.view.roster))
             for (id, letter), decision in zip(wave, early, strict=True)
         ]
+        entries = inbox.prepare(decided, self._mode(), self.mind.model, time.time())
         with self.store.writing(synced=False) as connection:
-            kept = inbox.record(connection, decided, self._node, self._mode(), self.mind.model, time.time())
+            kept = inbox.record(connection, entries, self._node)
             records.keep_vectors(connection, documents, self.mind.encoder_name)
         step.decided += [_summary(decision) for id, _, decision in decided if id in kept]
 

@@ -17,7 +17,7 @@ from tcstream.store.writer import let_gather
 from tcstream.web.services import Unavailable
 
 POLL_SECONDS = 0.25
-GATHER_SECONDS = 0.025
+GATHER_SECONDS = 0.04
 LONGEST_REST = 900
 
 log = structlog.get_logger()

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import DBAPIError, OperationalError
 
@@ -165,7 +166,15 @@ def _lock_number(name: str) -> int:
 def _sqlite(path: Path, **pool: int) -> Engine:
     url = URL.create("sqlite", database=str(path))
     arguments = {"isolation_level": None, "cached_statements": 512}  # each size of batch has its own
-    engine = create_engine(url, hide_parameters=True, connect_args=arguments, **pool)
+    engine = create_engine(
+        url,
+        hide_parameters=True,
+        connect_args=arguments,
+        json_serializer=lambda value: to_json(
+            value
+        ).decode(),  # it runs under the write lock, so must be quick
+        **pool,
+    )
     # Many rows in one statement give up the interpreter's lock once, and not once a row.
     engine.dialect.use_insertmanyvalues_wo_returning = True
 

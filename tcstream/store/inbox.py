@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, or_, select, update
 
@@ -34,6 +34,11 @@ class Claimed:
     attempt: int
 
 
+class Entry(NamedTuple):
+    text: dict[str, Any]
+    decision: dict[str, Any]
+
+
 def claim(connection: Connection, node: str, now: float) -> list[Claimed]:
     """A message whose batch has failed before comes alone, so that a poison message is found out."""
     rows = leases.within(
@@ -47,26 +52,28 @@ def claim(connection: Connection, node: str, now: float) -> list[Claimed]:
     ]
 
 
-def record(
-    connection: Connection,
-    decided: Sequence[tuple[int, Mail, Decision]],
-    node: str,
-    mode: Mode,
-    model: int | None,
-    now: float,
-) -> set[int]:
+def prepare(
+    decided: Sequence[tuple[int, Mail, Decision]], mode: Mode, model: int | None, now: float
+) -> dict[int, Entry]:
+    """Apart from `record`, because arriving mail waits for as long as that transaction lasts."""
+    return {
+        id: Entry(_text_row(id, mail), _decision_row(id, decision, mode, model, now))
+        for id, mail, decision in decided
+    }
+
+
+def record(connection: Connection, entries: dict[int, Entry], node: str) -> set[int]:
     """Returns the ids that were recorded: not those whose lease has passed to another node, or been erased."""
-    ours = connection.execute(STILL_OURS, {"ids": [id for id, _, _ in decided], "holder": node}).all()
-    ids = {id for id, _ in ours}
+    ours = connection.execute(STILL_OURS, {"ids": list(entries), "holder": node}).all()
+    ids = sorted(id for id, _ in ours)
     if not ids:
-        return ids
+        return set()
     if again := [id for id, decided_at in ours if decided_at]:
         connection.execute(delete(texts).where(texts.c.id.in_(again)))
-    decided = [entry for entry in decided if entry[0] in ids]
-    connection.execute(ADD_TEXTS, [_text_row(id, mail) for id, mail, _ in decided])
-    search.index(connection, list(ids))
-    connection.execute(DECIDE, [_decision_row(id, decision, mode, model, now) for id, _, decision in decided])
-    return ids
+    connection.execute(ADD_TEXTS, [entries[id].text for id in ids])
+    search.index(connection, ids)
+    connection.execute(DECIDE, [entries[id].decision for id in ids])
+    return set(ids)
 
 
 def releasable(connection: Connection, after: int, limit: int, now: float) -> list[int]:

@@ -33,7 +33,7 @@ def decided(store, raw, decision=UNSURE, now=NOW, mode=LIVE):
     id = arrive(store, raw, now).id
     with store.writing() as connection:
         inbox.claim(connection, "node", now)
-        inbox.record(connection, [(id, read_mail(raw), decision)], "node", mode, None, now)
+        inbox.record(connection, inbox.prepare([(id, read_mail(raw), decision)], mode, None, now), "node")
     return id
 
 

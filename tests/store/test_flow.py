@@ -28,8 +28,11 @@ def test_a_node_that_lost_its_lease_cannot_undo_the_other_nodes_work(store):
     with store.writing() as connection:
         inbox.claim(connection, "slow", NOW)
         inbox.claim(connection, "quick", LATER)
-        assert inbox.record(connection, [(id, read_mail(raw), ROUTED)], "quick", LIVE, None, LATER) == {id}
-        assert not inbox.record(connection, [(id, read_mail(raw), UNSURE)], "slow", LIVE, None, LATER)
+        routed, unsure = (
+            inbox.prepare([(id, read_mail(raw), each)], LIVE, None, LATER) for each in (ROUTED, UNSURE)
+        )
+        assert inbox.record(connection, routed, "quick") == {id}
+        assert not inbox.record(connection, unsure, "slow")
     claim_outgoing(store, "quick", LATER)
     with store.writing() as connection:
         outbox.settle(connection, [outbox.Attempt(id, State.FAILED, LATER, "x", "550", False)], "slow")
