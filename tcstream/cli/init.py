@@ -58,5 +58,7 @@ def init(
         print(f"\nNext, put your own addresses{'' if teams else ' and teams'} in that file, and then:")
         steps = [["import", *(history or ["HISTORY"])], ["train"], ["check"], ["serve"]]
         print("\n".join("  " + shlex.join(["tcstream", *step, "--config", str(path)]) for step in steps))
+        if options != ReadOptions():
+            print("Give `import` the options with which you read the history here.")
     with working("Fetching the sentence encoder"):
         encoder_or_words(config.model.encoder, download=True, say=warn)

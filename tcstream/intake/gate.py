@@ -11,6 +11,8 @@ from tcstream.store.arrivals import Arrival, Receipt
 from tcstream.store.database import describe
 from tcstream.store.writer import Writer
 
+GATHER_MILLISECONDS = 2
+
 log = structlog.get_logger()
 
 
@@ -29,6 +31,7 @@ class Gate:
         self.on_refused = on_refused
         self._on_stored = on_stored
         self._writer = writer
+        self._expected = 0
         self._waiting: list[tuple[Arrival, asyncio.Future[Receipt]]] = []
         self._committer: asyncio.Task[None] | None = None
 
@@ -48,10 +51,18 @@ class Gate:
             await self._committer
 
     async def _commit_all(self) -> None:
-        """Whatever arrives during one commit shares the next, so no timer is needed."""
+        """Whatever arrives during one commit shares the next.
+
+        Busy senders would settle into two groups that take turns. A short wait for as many as were about last
+        time joins them, which halves the commits. A lone sender does not wait.
+        """
         while self._waiting:
+            for _ in range(GATHER_MILLISECONDS):
+                if len(self._waiting) < self._expected:
+                    await asyncio.sleep(0.001)
             batch, self._waiting = self._waiting, []
             await self._commit([arrival for arrival, _ in batch], [future for _, future in batch])
+            self._expected = len(batch) + len(self._waiting)
         self._committer = None
 
     async def _commit(self, batch: list[Arrival], futures: list[asyncio.Future[Receipt]]) -> None:
