@@ -1,5 +1,6 @@
 """The `tcstream` command."""
 
+import io
 import sys
 
 import typer
@@ -44,6 +45,8 @@ for name, group in {"model": model, "imports": imports, "user": user, "token": t
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # mail is in any language, whatever the locale
     try:
         app()
     except UserError as error:

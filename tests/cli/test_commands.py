@@ -26,6 +26,12 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "sqlalchemy", "pydantic", "fastapi"} & set(loaded)
 
 
+def test_names_beyond_ascii_are_printed_in_any_locale(daemon, monkeypatch):
+    daemon.configure(teams={"Crédit 信用": {"address": "credit@example.com"}})
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "Crédit 信用" in daemon.run("check").stdout
+
+
 def test_a_missing_config_is_an_error_with_a_remedy_and_no_traceback(tmp_path):
     done = tcstream("status", "--json", "--config", tmp_path / "none.toml", check=False)
     assert (done.returncode, done.stdout) == (1, "")
