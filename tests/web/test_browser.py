@@ -90,6 +90,22 @@ def test_a_queue_is_cleared_by_keyboard_alone(daemon, open_desk):
     assert "Labelled Billing in a spot check" in story(daemon, check)
 
 
+def test_a_message_answered_while_the_server_is_slow_does_not_come_back(daemon, open_desk):
+    for subject in ("First", "Second", "Third"):
+        hold(daemon, subject)
+    page, stalled = open_desk(), []
+    page.route("**/label", lambda route: stalled.append(route))
+    reads(page, "First").type("work\n")
+    reads(page, "Second").type("work\n")
+    wait_for(lambda: page.wait_for_timeout(20) or stalled)
+    stalled[0].continue_()
+    wait_for(lambda: page.wait_for_timeout(300) or stalled[1:])
+    assert page.locator("#reading h1").all_inner_texts() == []
+    stalled[1].continue_()
+    reads(page, "Third").type("work\n")
+    expect(page.locator("#reading h1")).to_have_count(0)
+
+
 def test_undo_brings_a_message_back_before_it_leaves(daemon, open_desk):
     mistaken, _ = hold(daemon, "Mistaken"), hold(daemon, "Next")
     page = open_desk()

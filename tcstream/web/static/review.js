@@ -16,6 +16,7 @@ let shown = null;
 let shownAt = 0;
 let deafUntil = 0;
 let edits = 0; // counts the operator's changes to the hand, so that an older reply cannot reverse one
+let unsent = 0; // answers that the server has yet to hear of
 let listed = "";
 let offline = false;
 let writes = Promise.resolve();
@@ -33,6 +34,7 @@ function inTurn(write) {
 const complain = (error) => say(`Not done: ${error.message}`, true);
 
 async function claim() {
+  if (unsent) return; // it would get an answered message back, and another claim follows that answer
   const before = edits;
   const keep = hand.map((item) => item.id);
   const { ids } = await post("/api/queue/claim", { count: 2, kind, seat, keep, skip: [...skipped].slice(-1000) });
@@ -159,7 +161,9 @@ function act(call, body, report) {
     for (const row of part?.querySelectorAll("[data-id]") ?? []) if (gone.has(row.dataset.id)) row.remove();
   }
   changeHand(hand.filter(({ id }) => !gone.has(id)));
+  unsent += 1;
   inTurn(async () => {
+    unsent -= 1;
     try {
       const others = { also: [...own, ...(await withTheirBursts(picked))], if_waiting: true };
       const { outcome, also } = await post(`/api/messages/${item.id}/${call}`, { ...body, ...others });
