@@ -129,6 +129,9 @@ class Suspicions:
             for each in (team, label) if ratio > 0 else ():
                 if sent[each].level >= ALARM and owed[each].level >= ALARM:
                     changed[each] = min(sent[each].since, owed[each].since)
+            # Mail that the model cannot place falls to the largest team, which so never seems to miss its own.
+            if ratio > 0 and label in changed and min(sent[team].level, owed[label].level) >= ALARM:
+                changed.setdefault(team, min(sent[team].since, owed[label].since))
         return cls(
             frozenset(team for team, test in sent.items() if test.level >= WATCH),
             frozenset(team for team, test in sent.items() if test.level >= ALARM),
