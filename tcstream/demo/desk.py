@@ -40,7 +40,7 @@ url = "smtp://127.0.0.1:{sink_port}"
 listen = "127.0.0.1:{_free_port(8025)}"
 [routing]
 fallback = "desk@example.com"
-target_precision = {0.95 if teams else SAMPLE_PRECISION}
+{"" if teams else f"target_precision = {SAMPLE_PRECISION}"}
 hold = "30m"
 [model]
 retrain_after = "20s"

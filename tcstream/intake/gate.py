@@ -54,7 +54,7 @@ class Gate:
         """Whatever arrives during one commit shares the next.
 
         Busy senders would settle into two groups that take turns. A short wait for as many as were about last
-        time joins them, which halves the commits. A lone sender does not wait.
+        time joins them, and saves commits. A lone sender does not wait.
         """
         while self._waiting:
             for _ in range(GATHER_MILLISECONDS):

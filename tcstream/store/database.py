@@ -170,9 +170,8 @@ def _sqlite(path: Path, **pool: int) -> Engine:
         url,
         hide_parameters=True,
         connect_args=arguments,
-        json_serializer=lambda value: to_json(
-            value
-        ).decode(),  # it runs under the write lock, so must be quick
+        # It runs under the write lock, so must be quick.
+        json_serializer=lambda value: to_json(value).decode(),
         **pool,
     )
     # Many rows in one statement give up the interpreter's lock once, and not once a row.

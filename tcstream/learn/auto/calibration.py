@@ -85,8 +85,8 @@ class Calibration:
 
         def loss(parameters: Floats) -> tuple[float, Floats]:
             weights, own, usual = unpack(parameters)
-            offsets, slopes, oddness = own[:, best]
-            curve, surprises = expit(signs @ weights + offsets + slopes * sureness), expit(usual + oddness)
+            offsets, slopes, oddness = own
+            curve, surprises = _curve(opinion, weights, offsets, slopes), expit(usual + oddness[best])
             chance = np.clip((1 - slips) * (1 - surprises) * curve, 1e-9, 1 - 1e-9)
             pull = counted * (chance - right) / (1 - chance)
             off, rate = weights - _EXPECTED, expit(usual)
@@ -108,7 +108,7 @@ class Calibration:
         bounds = [(None, None)] * (len(start) - 1) + [(-9, 3)]
         found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
         weights, (offsets, slopes, oddness), usual = unpack(found)
-        evidence = int(counted @ (expit(signs @ weights + offsets[best] + slopes[best] * sureness) >= SURE))
+        evidence = int(counted @ (_curve(opinion, weights, offsets, slopes) >= SURE))
         fences = _fences(opinion, teams_in_use)
         return cls(weights, offsets, slopes, expit(usual + oddness), slips, evidence, *fences)
 
@@ -117,11 +117,13 @@ class Calibration:
         return (opinion.closeness >= self.least_closeness) & (opinion.claim >= self.least_claim)
 
     def __call__(self, opinion: Opinion) -> Floats:
-        best = opinion.best
-        curve = expit(
-            opinion.signs @ self.weights + self.offsets[best] + self.slopes[best] * opinion.sureness
-        )
-        return np.asarray((1 - self.surprises[best]) * curve)
+        curve = _curve(opinion, self.weights, self.offsets, self.slopes)
+        return np.asarray((1 - self.surprises[opinion.best]) * curve)
+
+
+def _curve(opinion: Opinion, weights: Floats, offsets: Floats, slopes: Floats) -> Floats:
+    best = opinion.best
+    return np.asarray(expit(opinion.signs @ weights + offsets[best] + slopes[best] * opinion.sureness))
 
 
 def _fences(opinion: Opinion, teams: int) -> tuple[float, float]:

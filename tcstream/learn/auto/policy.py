@@ -21,9 +21,7 @@ TRAFFIC = 1000  # recent messages that stand for those to come
 HORIZON = 1000  # routed messages over which a surplus of precision is spent, or a debt repaid
 FLOOR = 0.5  # no message is routed that is more likely wrong than right
 CAUTION = 0.35  # standard errors
-AMPLE = (
-    400  # sure labels, past which the margin stays: they are mostly of held mail, and unlike what is routed
-)
+AMPLE = 400  # sure labels, past which the margin stays, as most are of held mail and not of routed
 NOVICE = 65  # sure labels, on which no error would be allowed: a young model can be far out
 PATIENCE = 30  # unanswered spot checks, after which the evidence counts as ageing
 READY_LABELS = 3  # under which a team is reported as still learning
