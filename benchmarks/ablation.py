@@ -23,6 +23,7 @@ from benchmarks.reviews import (
     read_stream,
     run,
 )
+from tcstream.control import controller
 from tcstream.control.controller import Controller
 from tcstream.control.parameters import DEFAULTS
 from tcstream.control.stats import ControllerState
@@ -37,6 +38,7 @@ WITHOUT = {
     "making-up": {"horizon": 10**9},
     "lapse": {"lapse": (-20.0, FIXED)},
     "bend": {"bend": (0.0, FIXED)},
+    "trend": {"trend": (0.0, FIXED)},
     "teams": {"team_sd": FIXED, "team_lapse_sd": FIXED},
     "held-out": {"held_out_weight": 0.0},
     "detector": {"watch": 1e9, "alarm": 1e9},
@@ -58,10 +60,7 @@ class RecordedDesk:
         (held_out, candidates), state = next(self._rounds), self._controller.state
         if held_out is not state.held_out:
             self._controller = Controller(self.goal, state._replace(held_out=held_out), self._parameters)
-        pairs = zip(documents, candidates, strict=True)
-        made = self._controller.decide(
-            [each._replace(entry=each.entry._replace(id=d.id)) for d, each in pairs]
-        )
+        made = self._controller.decide(candidates)
         self._records = {d.id: Record(d, each) for d, each in zip(documents, made, strict=True)}
         return made
 
@@ -77,12 +76,19 @@ def record(history, encoders):
     """The rounds of a replay with no outcomes, and what `run` gives for it."""
     rounds, decide = [], Controller.decide
 
-    def recording(controller, candidates):
-        rounds.append((controller.state.held_out, candidates))
-        return decide(controller, candidates)
+    def recording(self, candidates):
+        rounds.append((self.state.held_out, candidates))
+        return decide(self, candidates)
 
     with patch.object(Controller, "decide", recording):
         return rounds, run(history.documents, history.labels, encoders)
+
+
+def decide_again(rounds, labels, parameters, draw):
+    """Each `draw` checks other messages."""
+    documents, is_drawn = [Document(id, "", "") for id in range(1, len(labels) + 1)], controller._is_drawn
+    with patch.object(controller, "_is_drawn", lambda id, chance: is_drawn(id + draw * len(labels), chance)):
+        return list(replay(RecordedDesk(goal_for(labels, TARGET), rounds, parameters), documents, labels))
 
 
 def compare(recordings, draws):
@@ -90,11 +96,8 @@ def compare(recordings, draws):
     for name in ON_RECORDED_SCORES:
         results, parameters = [], replace(DEFAULTS, **WITHOUT[name])
         for rounds, labels in recordings:
-            for draw in range(draws):  # the ids decide which messages are checked
-                documents = [Document(draw * len(labels) + place + 1, "", "") for place in range(len(labels))]
-                made = list(
-                    replay(RecordedDesk(goal_for(labels, TARGET), rounds, parameters), documents, labels)
-                )
+            for draw in range(draws):
+                made = decide_again(rounds, labels, parameters, draw)
                 loss = log_loss(
                     [each.right for each in made], np.clip([each.confidence for each in made], 1e-4, 0.9999)
                 )

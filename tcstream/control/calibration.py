@@ -4,8 +4,9 @@
     P(wrong)    = (model error + vote × dissent) / (1 + vote × votes)    seen by reviews and spot checks
     P(moved)    = moved share × P(wrong)                                 seen by outcomes
 
-The lapse rate is the error that no score goes below (Wichmann and Hill, 2001). Outcomes are positive and
-unlabelled data (Elkan and Noto, 2008), so the share of misroutes that agents move is fitted with the rest.
+A message's intercept also has a trend in its age, ln(newest id / its id), since it was scored by a model that had
+seen less mail. The lapse rate is the error that no score goes below (Wichmann and Hill, 2001). Outcomes are
+positive and unlabelled data (Elkan and Noto, 2008), so the share of misroutes that agents move is fitted too.
 """
 
 from collections.abc import Iterable
@@ -21,7 +22,7 @@ from tcstream.control.log import Entries, Floats, Mask, is_ordinary
 from tcstream.control.parameters import Parameters
 
 # The coefficients that all teams share. After them come an intercept and a lapse rate for each team.
-_CURVE, _HELD_OUT, _VOTE, _MOVED, _SHARED = slice(0, 4), slice(4, 8), 8, 9, 10
+_CURVE, _HELD_OUT, _TREND, _VOTE, _MOVED, _SHARED = slice(0, 4), slice(4, 8), 8, 9, 10, 11
 _STEPS, _TOLERANCE = 25, 0.01
 
 
@@ -59,7 +60,9 @@ class Calibrator:
         curve = [parameters.intercept, parameters.slope, parameters.bend, parameters.lapse]
         shifts = [(0.0, sd) for _, sd in curve]
         own = [(0.0, parameters.team_sd), (0.0, parameters.team_lapse_sd)] * len(self._teams)
-        self._mean, self._sd = np.array([*curve, *shifts, parameters.vote, parameters.moved_share, *own]).T
+        others = [parameters.trend, parameters.vote, parameters.moved_share]
+        self._mean, self._sd = np.array([*curve, *shifts, *others, *own]).T
+        self._newest = 0  # of the messages that have feedback
         self._coefficients, self._covariance = self._mean.copy(), np.diag(self._sd**2)
 
     def fit(self, feedback: Entries, weights: Floats, held_out: Entries) -> Self:
@@ -67,6 +70,7 @@ class Calibrator:
 
         Held-out scores come from cross-validation, and may differ from live ones by a shift that is fitted too.
         """
+        self._newest = int(feedback["id"].max(initial=0))
         held_out, usable = held_out[is_ordinary(held_out)], is_ordinary(feedback)
         answers = usable & feedback["answered"]
         outcomes = usable & feedback["closed"] & (feedback["wrong"] | ~feedback["answered"])
@@ -109,6 +113,9 @@ class Calibrator:
         listed = (self._teams[place] == entries["team"])[:, None]
         own = coefficients[_SHARED:].reshape(-1, 2)[place] * listed
         intercept, slope, bend, lapse = coefficients[_CURVE, None] + coefficients[_HELD_OUT, None] * held_out
+        # Held-out scores have no id, and are the newest model's.
+        age = np.log(np.maximum(self._newest / entries["id"].clip(min=1), 1)) * (entries["id"] > 0)
+        intercept = intercept + coefficients[_TREND] * age
         excess = np.maximum(score - self._parameters.knot, 0)
         sure, lapse = expit(intercept + own[:, 0] + slope * score + bend * excess), expit(lapse + own[:, 1])
         vote = np.exp(coefficients[_VOTE])
@@ -119,6 +126,7 @@ class Calibrator:
         shared = np.zeros((len(entries), _SHARED))
         shared[:, _CURVE] = np.c_[by_intercept, by_intercept * score, by_intercept * excess, by_lapse]
         shared[:, _HELD_OUT] = shared[:, _CURVE] * np.reshape(held_out, (-1, 1))
+        shared[:, _TREND] = by_intercept * age
         shared[:, _VOTE] = vote * share * (entries["dissent"] - value * entries["votes"])
         return _Curve(value, shared, np.c_[by_intercept, by_lapse] * listed, place, len(self._teams))
 

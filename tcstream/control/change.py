@@ -24,6 +24,7 @@ class Cusum:
 
     level: float = 0.0
     alarmed_at: int | None = None
+    alarmed_until: int = 0  # the newest message whose feedback left the alarm on
     _onset: int = 0
 
     def add(self, ratio: float, document: int, alarm: float, ceiling: float) -> None:
@@ -32,13 +33,16 @@ class Cusum:
         # The ceiling lets an alarm end soon after the feedback agrees again.
         self.level = min(max(self.level + ratio, 0.0), ceiling)
         if self.level >= alarm:
-            self.alarmed_at = self._onset
+            self.alarmed_at, self.alarmed_until = self._onset, max(self.alarmed_until, document)
 
 
 class CusumMonitor:
     """The state of the tests after some feedback. It keeps nothing else, so undoing a label undoes its effect."""
 
     def __init__(self, feedback: Entries, label_noise: float, parameters: Parameters) -> None:
+        swapped = _suspected_swaps(
+            feedback[is_ordinary(feedback) & feedback["answered"]], label_noise, parameters
+        )
         tested = is_ordinary(feedback) & (feedback["probability"] >= parameters.floor)
         feedback, ceiling = feedback[tested], parameters.alarm + parameters.watch
         answered = feedback["answered"]
@@ -77,6 +81,40 @@ class CusumMonitor:
 
         self.drifting = desk.level >= parameters.alarm
         self.drifted_at = desk.alarmed_at or 0
-        self.watched = {team for team, test in teams.items() if test.level >= parameters.watch}
+        self.watched = swapped | {team for team, test in teams.items() if test.level >= 2 * parameters.watch}
         self.suspended = {team for team, test in teams.items() if test.level >= parameters.alarm}
-        self.onsets = sorted(test.alarmed_at for test in teams.values() if test.alarmed_at)
+        self._alarms = {
+            team: (test.alarmed_at, test.alarmed_until) for team, test in teams.items() if test.alarmed_at
+        }
+        self.onsets = sorted(first for first, _ in self._alarms.values())
+
+    def relevance(self, feedback: Entries) -> Floats:
+        """How much each row says about mail in general: 1, except during its team's latest alarm.
+
+        A suspended team's mail is all reviewed, and would swamp the few spot checks of the other teams. So it
+        counts by the share of the feedback that the teams with an alarm have.
+        """
+        in_alarm = np.zeros(len(feedback), bool)
+        for team, (first, last) in self._alarms.items():
+            in_alarm |= (feedback["team"] == team) & (feedback["id"] >= first) & (feedback["id"] <= last)
+        share = np.isin(feedback["team"], list(self._alarms)).sum() / max(len(feedback), 1)
+        return np.where(in_alarm, share, 1.0)
+
+
+def _suspected_swaps(answers: Entries, label_noise: float, parameters: Parameters) -> set[int]:
+    """The teams that may have exchanged subjects: answers keep confusing the two, and none confirms either.
+
+    Sure mail is seldom checked, so the few doubtful messages that were held are often the only sign of a swap.
+    Outcomes do not count, as more of them come without a spot check.
+    """
+    ratios = -np.log(label_noise + (1 - label_noise) * (1 - answers["probability"].clip(max=0.9999)))
+    levels: dict[frozenset[int], float] = {}
+    for team, answer, ratio in zip(
+        answers["team"].tolist(), answers["answer"].tolist(), ratios.tolist(), strict=True
+    ):
+        if team == answer:
+            levels = {pair: level for pair, level in levels.items() if team not in pair}
+        else:
+            pair = frozenset((team, answer))
+            levels[pair] = ratio + (levels[pair] + parameters.repeat if pair in levels else 0)
+    return {team for pair, level in levels.items() if level >= parameters.watch for team in pair}

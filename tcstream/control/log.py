@@ -36,6 +36,7 @@ class LogEntry(NamedTuple):
     closed: bool = False  # it was routed, and its outcome is known
     moved: bool = False  # by that outcome
     serial: int = 0  # of the answer, or else of the outcome
+    answer: int = 0  # the team that the answer named
 
     def notes(self) -> dict[str, Any]:
         """The fields that a stored prediction has no other place for."""
@@ -69,9 +70,12 @@ class LogEntry(NamedTuple):
         entry = cls.of_prediction(record.document.id, record.prediction)
         answer, outcome = evidence_of(record)
         if entry and answer:
-            sampled = entry.checked and answer.source == "check"
             entry = entry._replace(
-                answered=True, wrong=answer.team != entry.team, sampled=sampled, serial=answer.serial
+                answered=True,
+                answer=answer.team,
+                wrong=answer.team != entry.team,
+                sampled=entry.checked and answer.source == "check",
+                serial=answer.serial,
             )
         if entry and outcome:
             entry = entry._replace(

@@ -18,6 +18,8 @@ class Parameters:
     """The change of slope above `knot`. Sure mail is seldom labelled, so its curve must be free to differ."""
     knot: float = 2.0
     """The score above which most mail is routed."""
+    trend: Normal = (0.0, 0.3)
+    """The change of intercept with age. A model with few labels is often too modest, and a later one too sure."""
     lapse: Normal = (-4.5, 1.2)
     """About 1% of the surest mail is another team's, and anything from 0.1% to 10% would be no surprise."""
     moved_share: Normal = (1.5, 2.0)
@@ -56,9 +58,9 @@ class Parameters:
     """Decisions between two settings of the threshold, when no label comes."""
 
     # Spot checks.
-    checks: float = 7.0
+    checks: float = 6.0
     """The check rate is this, over the number of checks that the evidence on precision is worth."""
-    min_check_rate: float = 0.008
+    min_check_rate: float = 0.005
     """Enough to notice a change while outcomes are still on their way, or if agents stop moving mail."""
     max_check_rate: float = 0.12
     """For a new desk. Above this, holding more mail costs fewer reviews than checking it."""
@@ -79,9 +81,12 @@ class Parameters:
     desk_change: float = 1.5
     """The fall that marks the whole desk as drifting: from 95% right to 80%."""
     watch: float = 3.0
-    """One contradiction of a sure prediction reaches this, and more of the team's mail is checked.
+    """One contradiction of a sure prediction reaches this, and both teams' mail is checked more until one answer
+    agrees. At twice this, a team stays watched until several do.
 
     It also marks the first recovery after an alarm, as that is expected."""
+    repeat: float = 1.5
+    """What a contradiction adds by confusing the same two teams again, which by chance one in four or five does."""
     alarm: float = 9.0
     """Three in a row reach this, and the team is suspended. Chance does so once in thousands of answers."""
     stale_weight: float = 0.05

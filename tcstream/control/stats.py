@@ -46,7 +46,8 @@ class FeedbackStats:
     def calibrator(self) -> Calibrator:
         calibrator = Calibrator(self._teams, self._state.label_noise, self._parameters)
         current = self._feedback["id"] >= self.monitor.recovered_at
-        return calibrator.fit(self._feedback[current], self._weights[current], self._state.held_out)
+        weights = self._weights * self.monitor.relevance(self._feedback)
+        return calibrator.fit(self._feedback[current], weights[current], self._state.held_out)
 
     @cached_property
     def estimates(self) -> dict[int | None, Estimate | None]:

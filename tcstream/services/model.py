@@ -16,7 +16,7 @@ from tcstream.domain.learning import Card
 from tcstream.errors import UserError
 from tcstream.learn import classifier
 
-FORMAT = 6
+FORMAT = 7
 
 Arrays = Mapping[str, NDArray[Any]]
 

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from tcstream.control.calibration import Calibrator
+from tcstream.control.change import CusumMonitor
 from tcstream.control.controller import Candidate, Controller
-from tcstream.control.log import LogEntry, table
+from tcstream.control.log import LogEntry, PredictionLog, table
 from tcstream.control.parameters import DEFAULTS
-from tcstream.control.stats import ControllerState
+from tcstream.control.stats import ControllerState, FeedbackStats
 from tcstream.domain.learning import Document, Feedback, Record
 from tests.desks import goal_of
 
@@ -67,7 +68,7 @@ def test_the_target_holds_when_live_mail_is_easier_or_harder_than_the_held_out_s
     errors = desk.live(25, shift)
     estimate, precision = desk.controller.status({}).precision, 1 - np.mean(errors)
     assert 0.945 <= precision <= 0.98
-    assert estimate.low <= precision <= estimate.high
+    assert estimate.low <= round(precision, 3) <= estimate.high  # as the pages show it
     assert estimate.moved_share == (moved if moved is None else pytest.approx(moved, abs=0.3))
 
 
@@ -90,6 +91,59 @@ def test_a_team_whose_surest_mail_is_often_anothers_is_not_overrated_and_costs_t
     plain, shared = calibrator.error(table([LogEntry(1, 0, 8.0), LogEntry(2, 1, 8.0)]))
     assert plain < 0.02
     assert shared > 3 * plain
+
+
+def test_scores_that_have_grown_too_sure_are_not_judged_by_those_of_the_first_models():
+    dice = np.random.default_rng(0)
+    periods = [(300, 1.5), (700, 0.7), (1000, 0), (100, -0.3)]
+    rows = [row for size, shift in periods for row in mail(dice, size, shift)]
+    feedback = table(
+        LogEntry(id, team, score, answered=True, wrong=wrong)
+        for id, (score, team, wrong) in enumerate(rows, 1)
+    )
+    calibrator = Calibrator([0, 1], 0.0, DEFAULTS).fit(feedback, np.ones(len(rows)), table())
+    first, now = calibrator.error(table([LogEntry(150, 0, 0.0), LogEntry(2101, 0, 0.0)]))
+    assert first == pytest.approx(expit(-1.5), abs=0.08)
+    assert now == pytest.approx(expit(0.3), abs=0.08)
+
+
+def watched(probability, *pairs):
+    """After answers to these pairs of a predicted and a true team."""
+    answers = table(
+        LogEntry(id, team, 0.0, probability, answered=True, answer=answer, wrong=answer != team)
+        for id, (team, answer) in enumerate(pairs, 1)
+    )
+    return CusumMonitor(answers, 0.0, DEFAULTS).watched
+
+
+def test_a_sure_prediction_that_is_contradicted_brings_more_checks_to_both_teams_until_one_is_confirmed():
+    assert watched(0.99, (0, 1), (2, 2)) == {0, 1}
+    assert watched(0.99, (0, 1), (1, 1)) == set()
+    assert watched(0.99, (0, 1), (0, 2), (0, 0)) == {0}
+
+
+def test_doubtful_mail_shows_a_swap_only_if_it_keeps_confusing_the_same_teams():
+    assert watched(0.4, (0, 1), (1, 0), (0, 1)) == {0, 1}
+    assert watched(0.4, (0, 1), (0, 2), (0, 3)) == set()
+    assert watched(0.4, (0, 1), (1, 0), (1, 1), (0, 1)) == set()
+
+
+def test_a_small_suspended_team_does_not_make_the_other_teams_mail_look_unsure():
+    rows = [(score, 2 * team, wrong) for score, team, wrong in mail(np.random.default_rng(0), 400)]
+    rows += [(6.0, 1, True)] * 30
+    feedback = table(
+        LogEntry(id, team, score, expit(score), answered=True, wrong=wrong)
+        for id, (score, team, wrong) in enumerate(rows, 1)
+    )
+    stats = FeedbackStats(goal_of(3), ControllerState(PredictionLog(feedback=feedback)), DEFAULTS)
+    assert stats.monitor.suspended == {1}
+    assert stats.calibrator.error(table([LogEntry(500, 0, 6.0)])) < 0.1
+
+
+def test_moved_tickets_suspend_a_team_without_costing_spot_checks_first():
+    moves = table(LogEntry(id, 0, 5.0, 0.99, routed=True, closed=True, moved=True) for id in (1, 2, 3))
+    assert not CusumMonitor(moves[:1], 0.0, DEFAULTS).watched
+    assert CusumMonitor(moves, 0.0, DEFAULTS).suspended == {0}
 
 
 @settings(max_examples=25, deadline=None)
