@@ -19,6 +19,7 @@ from tcstream.domain.learning import (
 )
 
 READY_LABELS = 3  # a team with fewer is shown as still learning
+SUREST_SCORE = 14.0  # the classifier's log odds go no higher
 
 
 class Candidate(NamedTuple):
@@ -82,11 +83,16 @@ class Controller:
         routed = [*self.state.log.recent["routed"].tolist(), *(e.routed for e in self._unlogged if e)]
         routed = routed[-self._parameters.traffic :]
 
+        # A team's lapse rate can keep even its surest mail under the threshold.
+        teams = list(self._automatic)
+        surest = stats.probabilities(table(LogEntry(0, team, SUREST_SCORE) for team in teams))
+        best = dict(zip(teams, surest.tolist(), strict=True))
+
         def readiness(team: int) -> Readiness:
             count, estimate = labels.get(team, 0), estimates.get(team)
             if team in stats.monitor.suspended:
                 return Readiness("suspended", count, estimate)
-            ready = limits.bar(team, alone=False) <= 1 and count >= READY_LABELS
+            ready = limits.bar(team, alone=False) <= best[team] and count >= READY_LABELS
             return Readiness("routing" if ready else "learning", count, estimate)
 
         return Status(
@@ -115,13 +121,14 @@ class Controller:
         check_probability = 0.0 if reason else limits.check_probability(entry.team, probability)
         others = ((team, min(share * (1 - probability), probability)) for team, share in candidate.others)
         ranking = ((entry.team, probability), *others)
+        notes = entry.notes() | ({"suspended": True} if entry.team in self.stats.monitor.suspended else {})
         return Prediction(
             tuple((team, round(value, 4)) for team, value in ranking if team in self._automatic),
             reason,
             check_probability,
             _is_drawn(entry.id, check_probability),
             candidate.duplicate_of,
-            entry.notes() if entry.team in self._automatic else {},
+            notes if entry.team in self._automatic else {},
         )
 
 

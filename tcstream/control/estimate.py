@@ -34,7 +34,9 @@ def wilson(share: float, count: float, z: float = 1.96) -> tuple[float, float]:
     """Wilson's interval for a share seen in `count` trials."""
     spread = z * np.sqrt(max(share * (1 - share), 0) / count + (z / count) ** 2 / 4)
     middle, scale = share + z * z / (2 * count), 1 + z * z / count
-    return max(float((middle - spread) / scale), 0.0), min(float((middle + spread) / scale), 1.0)
+    # Rounding must not leave a share of 0 or 1 outside its own interval.
+    low, high = np.clip([(middle - spread) / scale, (middle + spread) / scale], [0, share], [share, 1])
+    return float(low), float(high)
 
 
 def _size(weights: Floats) -> float:

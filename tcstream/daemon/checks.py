@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from pydantic import SecretStr
+from sqlalchemy import Connection
 
 from tcstream.config.oidc import OidcSettings
 from tcstream.config.settings import Config
@@ -18,6 +19,8 @@ from tcstream.mail.compose import compose
 from tcstream.mail.stamp import stamp
 from tcstream.routing.teams import FALLBACK
 from tcstream.services.connectors import states_if_stored
+from tcstream.services.model import UnreadableModel
+from tcstream.services.model_manager import stored_model
 from tcstream.services.stores import existing_or_empty
 from tcstream.services.teams import summarise
 from tcstream.store import cluster_state, teams
@@ -65,19 +68,29 @@ def _config(config: Config) -> Finding:
     return Finding("ok" if config.teams else "warning", found)
 
 
+def _model(connection: Connection) -> str:
+    if not (id := cluster_state.read(connection).model):
+        return "no model yet, so all mail would be held"
+    try:
+        stored_model(connection, id)
+    except UnreadableModel:
+        return (
+            f"model version {id}, which is damaged or from another release, so mail would wait for a new one"
+        )
+    return f"model version {id}"
+
+
 def _store(config: Config, slugs: dict[str, str]) -> Finding:
     missing: list[NoStore] = []
     with existing_or_empty(config.store, missing.append) as store:
         with store.dry_run() as connection:
-            model = cluster_state.read(connection).model
+            model = _model(connection)
             teams.save(connection, changes := teams.changes(connection, config.teams))
             slugs.update((team.name, team.slug) for team in teams.roster(connection).active)
         free = store.free_bytes()
     if not missing and free is not None and free < config.store.min_free_mb * 2**20:
         return Finding("failed", "free disk space is under store.min_free_mb, so mail would be deferred")
-    found = f"{store}, with " + (
-        f"model version {model}" if model else "no model yet, so all mail would be held"
-    )
+    found = f"{store}, with {model}"
     if missing:
         found = str(missing[0]).removesuffix(".")
     if changes:

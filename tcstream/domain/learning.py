@@ -71,6 +71,11 @@ class Prediction:
     duplicate_of: int | None = None  # the first of the recent documents that are nearly the same as this one
     notes: dict[str, Any] = field(default_factory=dict)  # a little JSON that the learner wants back
 
+    @property
+    def suspended(self) -> bool:
+        """Whether the first team's mail was all being held."""
+        return "suspended" in self.notes
+
 
 @dataclass(frozen=True, slots=True)
 class Feedback:

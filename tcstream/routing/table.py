@@ -56,6 +56,8 @@ def by_model(
     held = held._replace(confidence=confidence, duplicate_of=prediction.duplicate_of, prediction=prediction)
     if sure and first == UNWANTED:
         return held._replace(action="route", reason="unwanted", team=UNWANTED, checked=prediction.checked)
+    if prediction.suspended:
+        return held._replace(detail="the likeliest team is paused, because too much of its mail was wrong")
     if not (sure and team):
         return held
     if not team.serves(source, recipients):

@@ -9,7 +9,7 @@ import structlog
 from sqlalchemy import Connection
 
 from tcstream.config.settings import Config
-from tcstream.domain.learning import Goal, Learning
+from tcstream.domain.learning import Goal, Learning, Status
 from tcstream.learn.encoders import EncoderPool, EncoderUnavailable
 from tcstream.services.learner import Learner
 from tcstream.services.model import Model, UnreadableModel
@@ -54,6 +54,7 @@ class ModelManager:
         self._encoders = EncoderPool(config.model.encoder, download=False, say=log.warning)
         self._builder = ThreadPoolExecutor(1)
         self._next: Future[Built] | None = None
+        self._alarms: tuple[bool, list[str]] = (False, [])  # as last logged
         self._new_labels: Counter[str] = Counter()
         self._built = self._build(self._basis())
         self._counted = self._built.last_label
@@ -90,7 +91,20 @@ class ModelManager:
         version = self._built.version
         new_labels, self._new_labels = self._new_labels, Counter()
         trained_at = version.created_at if version else None
-        return Learning(self.learner.status(), self._built.basis.model, trained_at, self._due(), new_labels)
+        self._log_alarms(status := self.learner.status())
+        return Learning(status, self._built.basis.model, trained_at, self._due(), new_labels)
+
+    def _log_alarms(self, status: Status) -> None:
+        suspended = (id for id, each in status.teams.items() if each.state == "suspended")
+        names = [team.name for id in suspended if (team := self._view.roster.get(id))]
+        if (alarms := (status.drifting, names)) != self._alarms:
+            self._alarms = alarms
+            if any(alarms):
+                log.warning(
+                    "the model is wrong more often than it expected", drift=status.drifting, suspended=names
+                )
+            else:
+                log.info("the model is as often right as it expects again")
 
     def _due(self) -> bool:
         built, state = self._built, self._view.state

@@ -11,6 +11,7 @@ from scipy.special import expit
 from tcstream.control.calibration import Calibrator
 from tcstream.control.change import CusumMonitor
 from tcstream.control.controller import Candidate, Controller
+from tcstream.control.estimate import wilson
 from tcstream.control.log import LogEntry, PredictionLog, table
 from tcstream.control.parameters import DEFAULTS
 from tcstream.control.stats import ControllerState, FeedbackStats
@@ -162,3 +163,18 @@ def test_any_feedback_gives_probabilities_and_a_finite_standard_error(rows, nois
     probes = table(LogEntry(0, team, score) for team in range(3) for score in (-14.0, 0.0, 14.0))
     assert ((calibrator.error(probes) > 0) & (calibrator.error(probes) <= 1)).all()
     assert 0 < calibrator.standard_error(probes) < 1
+
+
+def test_a_team_is_not_shown_as_routing_while_its_surest_mail_is_under_the_threshold():
+    scores = held_out(np.random.default_rng(0), 3000, lapses=(0.02, 0.3))
+    controller = Controller(goal_of(2), ControllerState(held_out=scores), DEFAULTS)
+    surest = controller.preview([Candidate(LogEntry(1, team, 14.0)) for team in (0, 1)])
+    assert [each.abstain_reason for each in surest] == [None, "unsure"]
+    assert [each.state for each in controller.status({0: 99, 1: 99}).teams.values()] == [
+        "routing",
+        "learning",
+    ]
+
+
+def test_a_share_of_none_or_all_lies_within_its_interval():
+    assert all(wilson(0.0, size)[0] == 0 and wilson(1.0, size)[1] == 1 for size in np.arange(1, 30, 0.1))

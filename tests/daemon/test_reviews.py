@@ -3,7 +3,10 @@ import os
 import signal
 from pathlib import Path
 
+from sqlalchemy import update
+
 from tcstream.demo.desk import SAMPLE
+from tcstream.store.schema import model_parts
 from tests.harness import FALLBACK, TEAMS, mail
 from tests.servers import wait_for
 
@@ -86,6 +89,29 @@ def test_labels_start_a_retrain_that_survives_a_kill_swaps_in_live_and_releases_
     assert daemon.sink.one("Charged twice", seconds=120).recipient == "billing@example.com"
     assert daemon.metric("tcstream_retrains_total", outcome="failed") == 1
     assert versions(daemon)[0]["state"] == "running"
+
+
+def test_a_suspension_is_named_in_the_log_and_in_the_trail_of_the_mail_that_it_holds(trained):
+    trained.run("model", "pin")
+    trained.start()
+    ids = [
+        trained.send(mail(f"Charged twice {word}", INVOICE)) for word in ("again", "today", "now", "sadly")
+    ]
+    for id in ids:
+        trained.wait_until(id, "delivered")
+    for id in ids:
+        trained.api.post(
+            "/api/corrections", json={"id": id, "team": "Returns", "final": True}
+        ).raise_for_status()
+    wait_for(lambda: '"suspended": ["Billing"]' in trained.log.read_text())
+    held = trained.wait_until(trained.send(mail("VAT invoice", "Please send a VAT invoice for my payment.")))
+    assert "the likeliest team is paused" in trained.api.get(f"/api/messages/{held}").text
+
+
+def test_check_says_when_the_stored_model_cannot_run(trained):
+    with trained.store() as store, store.writing() as connection:
+        connection.execute(update(model_parts).values(data=b"damaged"))
+    assert "model version 1, which is damaged" in trained.run("check", check=False).stdout
 
 
 def test_a_rollback_reaches_the_running_daemon(trained):

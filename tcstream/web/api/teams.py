@@ -105,7 +105,7 @@ def _readiness(known: Readiness | None, live: bool, ready: bool) -> str:
     if known.state == "suspended":
         return "Paused, because too much of its mail was wrong"
     if known.state == "learning":
-        stage = "Still learning" if known.labels else "No examples yet"
+        stage = "The model is not sure enough" if known.labels else "No examples yet"
         return f"{stage}, so its mail comes to you" if live else f"{stage}, and not live"
     if live:
         return "Gets mail automatically"
