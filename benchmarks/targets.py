@@ -32,7 +32,7 @@ async def latency(shared, folder, sink):
             async def run(name, start, count, corpus=corpus, daemon=daemon, raws=raws):
                 sink.arrived.clear()
                 _, acknowledged = await send(
-                    daemon.smtp_port, numbered((raws * 9)[start : start + count]), rate=100
+                    daemon.smtp_port, numbered((raws * 9)[start : start + count]), rate=50
                 )
                 await sink.wait_for(count)
                 cuts = quantiles(
@@ -43,11 +43,11 @@ async def latency(shared, folder, sink):
                     flush=True,
                 )
 
-            await run("steady", 0, 1000)
+            await run("steady", 0, 750)
             print(f"  all processes, not training: {resident_mb(*family(daemon.process.pid)):.0f} MB")
             first = next(iter(daemon.settings["teams"].values()))
             daemon.reload(teams=daemon.settings["teams"] | {"A new team": first})  # which starts a retrain
-            await run("during a retrain", 1000, 3000)
+            await run("during a retrain", 750, 1500)
             print(f"  retrains that ended during it: {daemon.metric('tcstream_retrains_total'):.0f}")
 
 
@@ -70,10 +70,13 @@ async def label(shared, folder, sink):
 
 
 async def memory(shared, folder, sink):
-    """Each message is made of lines from several real ones, so that none is a near-duplicate."""
+    """Each message is made of lines from several real ones, so that none is a near-duplicate.
+
+    It reads words alone, as encoding so many takes half an hour. `latency` gives the memory with an encoder.
+    """
     history, dice = rows_of(shared, "r_lists", "train"), random.Random(0)
     lines = [line for row in rows_of(shared, "r_lists", "test") for line in row["text"].splitlines() if line]
-    with Desk(f"{folder}/memory", sink, history[-10_000:], DEFAULT_ENCODER).daemon() as daemon:
+    with Desk(f"{folder}/memory", sink, history[-10_000:], "").daemon() as daemon:
         daemon.run("model", "pin")
         for sent in range(20_000, 200_001, 20_000):
             rows = (
