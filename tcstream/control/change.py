@@ -40,9 +40,7 @@ class CusumMonitor:
     """The state of the tests after some feedback. It keeps nothing else, so undoing a label undoes its effect."""
 
     def __init__(self, feedback: Entries, label_noise: float, parameters: Parameters) -> None:
-        swapped = _suspected_swaps(
-            feedback[is_ordinary(feedback) & feedback["answered"]], label_noise, parameters
-        )
+        swapped = _suspected_swaps(feedback, label_noise, parameters)
         tested = is_ordinary(feedback) & (feedback["probability"] >= parameters.floor)
         feedback, ceiling = feedback[tested], parameters.alarm + parameters.watch
         answered = feedback["answered"]
@@ -101,12 +99,13 @@ class CusumMonitor:
         return np.where(in_alarm, share, 1.0)
 
 
-def _suspected_swaps(answers: Entries, label_noise: float, parameters: Parameters) -> set[int]:
+def _suspected_swaps(feedback: Entries, label_noise: float, parameters: Parameters) -> set[int]:
     """The teams that may have exchanged subjects: answers keep confusing the two, and none confirms either.
 
-    Sure mail is seldom checked, so the few doubtful messages that were held are often the only sign of a swap.
-    Outcomes do not count, as more of them come without a spot check.
+    Sure mail is seldom checked, so the few doubtful or unfamiliar messages that were held are often the only sign
+    of a swap. Outcomes do not count, as more of them come without a spot check.
     """
+    answers = feedback[feedback["answered"] & np.isfinite(feedback["score"]) & ~feedback["flood"]]
     ratios = -np.log(label_noise + (1 - label_noise) * (1 - answers["probability"].clip(max=0.9999)))
     levels: dict[frozenset[int], float] = {}
     for team, answer, ratio in zip(

@@ -108,10 +108,10 @@ def test_scores_that_have_grown_too_sure_are_not_judged_by_those_of_the_first_mo
     assert now == pytest.approx(expit(0.3), abs=0.08)
 
 
-def watched(probability, *pairs):
+def watched(probability, *pairs, **fields):
     """After answers to these pairs of a predicted and a true team."""
     answers = table(
-        LogEntry(id, team, 0.0, probability, answered=True, answer=answer, wrong=answer != team)
+        LogEntry(id, team, 0.0, probability, answered=True, answer=answer, wrong=answer != team, **fields)
         for id, (team, answer) in enumerate(pairs, 1)
     )
     return CusumMonitor(answers, 0.0, DEFAULTS).watched
@@ -125,6 +125,7 @@ def test_a_sure_prediction_that_is_contradicted_brings_more_checks_to_both_teams
 
 def test_doubtful_mail_shows_a_swap_only_if_it_keeps_confusing_the_same_teams():
     assert watched(0.4, (0, 1), (1, 0), (0, 1)) == {0, 1}
+    assert watched(0.4, (0, 1), (1, 0), (0, 1), familiar=False) == {0, 1}
     assert watched(0.4, (0, 1), (0, 2), (0, 3)) == set()
     assert watched(0.4, (0, 1), (1, 0), (1, 1), (0, 1)) == set()
 
