@@ -68,36 +68,36 @@ def _config(config: Config) -> Finding:
     return Finding("ok" if config.teams else "warning", found)
 
 
-def _model(connection: Connection) -> str:
+def _model(connection: Connection) -> Finding:
     if not (id := cluster_state.read(connection).model):
-        return "no model yet, so all mail would be held"
+        return Finding("warning", "no model yet, so all mail would be held")
     try:
         stored_model(connection, id)
     except UnreadableModel:
-        return (
-            f"model version {id}, which is damaged or from another release, so mail would wait for a new one"
-        )
-    return f"model version {id}"
+        cause = "is damaged or from another release, so mail would wait for a new one"
+        return Finding("warning", f"model version {id}, which {cause}")
+    return Finding("ok", f"model version {id}")
 
 
 def _store(config: Config, slugs: dict[str, str]) -> Finding:
     missing: list[NoStore] = []
     with existing_or_empty(config.store, missing.append) as store:
-        with store.dry_run() as connection:
+        with store.reading() as connection:
             model = _model(connection)
+        with store.dry_run() as connection:
             teams.save(connection, changes := teams.changes(connection, config.teams))
             slugs.update((team.name, team.slug) for team in teams.roster(connection).active)
         free = store.free_bytes()
     if not missing and free is not None and free < config.store.min_free_mb * 2**20:
         return Finding("failed", "free disk space is under store.min_free_mb, so mail would be deferred")
-    found = f"{store}, with {model}"
+    found = f"{store}, with {model.detail}"
     if missing:
         found = str(missing[0]).removesuffix(".")
     if changes:
         found += f"; this config would make {len(changes)} changes: {summarise(changes)}"
     if any(change.removes for change in changes):
         found += ". Merges and retirements wait for `tcstream teams apply`"
-    return Finding("ok" if model else "warning", found)
+    return Finding(model.outcome, found)
 
 
 def _encoder(config: Config) -> Finding:
