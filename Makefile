@@ -6,8 +6,11 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/tcstream demo $(ARGS)
 
+# Tests start hundreds of processes, and each would compile the source if Python is told to keep no bytecode.
+# Many wait for a server, so it takes three workers to keep two cores busy.
 test: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m compileall -q tcstream
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

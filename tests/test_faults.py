@@ -103,7 +103,7 @@ def test_a_label_on_one_node_teaches_the_other_and_one_trainer_runs_at_a_time(pa
             first.label(first.wait_until(first.send(raw)), team)
             wait_for(lambda: guess() == team, 10, "the other node to learn the label")
             for node in pair.nodes:  # each starts a trainer, which finds the role taken
-                wait_for(lambda node=node: trainer(node), what="a trainer to start")
+                wait_for(lambda node=node: trainer(node), 240, "a trainer to start")
                 wait_for(lambda node=node: not trainer(node), 240, "it to give up")
             assert versions() == before
         wait_for(lambda: total(pair, "tcstream_retrains_total"), 240, "a retrain")
