@@ -14,7 +14,7 @@ from math import inf
 import numpy as np
 from scipy.special import expit, logit
 
-from tcstream.control.log import Entries, Floats, is_ordinary
+from tcstream.control.log import Entries, Floats, is_informative, is_ordinary
 from tcstream.control.parameters import Parameters
 
 
@@ -105,7 +105,7 @@ def _suspected_swaps(feedback: Entries, label_noise: float, parameters: Paramete
     Sure mail is seldom checked, so the few doubtful or unfamiliar messages that were held are often the only sign
     of a swap. Outcomes do not count, as more of them come without a spot check.
     """
-    answers = feedback[feedback["answered"] & np.isfinite(feedback["score"]) & ~feedback["flood"]]
+    answers = feedback[feedback["answered"] & is_informative(feedback)]
     ratios = -np.log(label_noise + (1 - label_noise) * (1 - answers["probability"].clip(max=0.9999)))
     levels: dict[frozenset[int], float] = {}
     for team, answer, ratio in zip(

@@ -91,13 +91,17 @@ def table(entries: Iterable[LogEntry | None] = ()) -> Entries:
     return np.array([entry for entry in entries if entry], dtype=_ENTRY)
 
 
+def is_informative(entries: Entries) -> Mask:
+    """The rows that a trained model scored, except floods, which are one piece of evidence many times over."""
+    return np.asarray(np.isfinite(entries["score"]) & ~entries["flood"])
+
+
 def is_ordinary(entries: Entries) -> Mask:
     """The rows that tell how well the classifier does on mail that the threshold decides.
 
-    A flood is one piece of evidence many times over. Unfamiliar mail is held whatever its score, so a wave of
-    it must not count against the rest.
+    Unfamiliar mail is held whatever its score, so a wave of it must not count against the rest.
     """
-    return np.asarray(np.isfinite(entries["score"]) & entries["familiar"] & ~entries["flood"])
+    return np.asarray(is_informative(entries) & entries["familiar"])
 
 
 @dataclass(frozen=True)
